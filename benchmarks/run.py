@@ -13,8 +13,8 @@ import psutil
 import soundfile
 
 import unhiss
-from benchmarks import peers, sets
-from benchmarks.measure import cpu_seconds, noisy_speech, table
+from benchmarks.common import peers, sets
+from benchmarks.common.measure import cpu_seconds, noisy_speech, table
 from unhiss import metrics
 
 OURS = ("statistical", "neural", "neural-offline")

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 import unhiss
 from tests.signals import RATE, band, level_db, snr_db, speech, white, with_noise
-from unhiss.driver import Driver
+from unhiss.engine.driver import Driver
+from unhiss.engine.plan import make_plan
 from unhiss.gain_method import GainMethod
-from unhiss.plan import make_plan
 
 NOT_FOR_WHITE_NOISE = {"hum", "wpe", "envelope", "late-reverb"}
 LEAST_GAIN_DB = {"ml": 1.5, "comb": 1.5}

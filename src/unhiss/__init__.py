@@ -7,14 +7,14 @@ from unhiss.errors import InputError
 
 if TYPE_CHECKING:
     from unhiss import gains, metrics, neural, noise, presence, reverb, snr
-    from unhiss.arrays import enhance
+    from unhiss.api.arrays import enhance
+    from unhiss.api.files import enhance_file
+    from unhiss.api.separation import separate
+    from unhiss.api.stream import Stream
     from unhiss.batch import enhance_files
-    from unhiss.catalogue import methods
+    from unhiss.engine.catalogue import methods
     from unhiss.evaluation.analysis import analyze
-    from unhiss.files import enhance_file
-    from unhiss.separation import separate
     from unhiss.spectral.chain import Spectral
-    from unhiss.stream import Stream
 
 __version__ = "0.1.0"
 __all__ = [
@@ -39,13 +39,13 @@ __all__ = [
 # Names load on first use, so that `unhiss --help` imports neither NumPy nor numba.
 _HOMES = {
     "Spectral": "spectral.chain",
-    "Stream": "stream",
+    "Stream": "api.stream",
     "analyze": "evaluation.analysis",
-    "enhance": "arrays",
-    "enhance_file": "files",
+    "enhance": "api.arrays",
+    "enhance_file": "api.files",
     "enhance_files": "batch",
-    "methods": "catalogue",
-    "separate": "separation",
+    "methods": "engine.catalogue",
+    "separate": "api.separation",
 }
 
 

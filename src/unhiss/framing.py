@@ -8,8 +8,8 @@ from collections.abc import Callable
 import numpy as np
 import scipy.fft
 
-from unhiss.compiled import kernel, step
-from unhiss.samples import Array
+from unhiss.base.compiled import kernel, step
+from unhiss.base.samples import Array
 
 FRAME_S = 0.032
 SPEECH_BAND_HZ = 8000

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from unhiss.compiled import kernel
+from unhiss.base.compiled import kernel
+from unhiss.base.samples import Array
 from unhiss.framing import Delay, Framer, Grid, low_delay_grid, make_grid
 from unhiss.method import Method
-from unhiss.samples import Array
 from unhiss.settings import setting
 
 
@@ -27,6 +27,7 @@ class Estimate:
     extra: Any = None  # the place on a gain table's third axis
     presence: Any = None  # probability of speech
     gain: Any = None  # before the cap and floor; with twice the bins, real and imaginary parts have their own
+    speech: Any = None  # the probability that each frame holds speech, of shape (frames,)
 
 
 class Estimator:

@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Protocol
 
-from unhiss.samples import Array
+from unhiss.base.samples import Array
 from unhiss.settings import Settings
 
 

@@ -8,14 +8,14 @@ for a signal that is too short or silent for it.
 20
 """
 
-from unhiss.evaluation.components import kurtosis_ratio, noise_attenuation, speech_snr
+from unhiss.evaluation.metrics.components import kurtosis_ratio, noise_attenuation, speech_snr
+from unhiss.evaluation.metrics.perceptual import cbak, covl, csig, pesq, stoi
+from unhiss.evaluation.metrics.prediction import itakura_saito, llr
+from unhiss.evaluation.metrics.ratios import segsnr, si_sdr, snr
+from unhiss.evaluation.metrics.scores import METRICS, Scores, evaluate
+from unhiss.evaluation.metrics.spectra import fwsegsnr, lsd, wss
 from unhiss.evaluation.mixing import Mixture, mix
-from unhiss.evaluation.perceptual import cbak, covl, csig, pesq, stoi
-from unhiss.evaluation.prediction import itakura_saito, llr
-from unhiss.evaluation.ratios import segsnr, si_sdr, snr
-from unhiss.evaluation.scores import METRICS, Scores, evaluate
 from unhiss.evaluation.shadow import TradeOff, filter_components, trade_off
-from unhiss.evaluation.spectra import fwsegsnr, lsd, wss
 
 __all__ = [
     "METRICS",

@@ -17,7 +17,7 @@ import unhiss
 from tests.signals import RATE, level_db, snr_db, speech, white, with_noise
 from unhiss import InputError
 from unhiss.cli import cli
-from unhiss.evaluation.comparison import Recipe, compare
+from unhiss.evaluation.report.comparison import Recipe, compare
 
 NAME = "-<img src=x onerror=alert(1)>\"'&amp;<!--<script>$(x) {{y}}.wav"
 CLEAN = speech(4, lead_s=1) / 2
@@ -225,6 +225,6 @@ def test_the_speed_leaves_out_what_only_a_first_run_costs(tmp_path, monkeypatch)
         seen.add(len(samples))
         return samples
 
-    monkeypatch.setattr("unhiss.evaluation.comparison.enhance", compiling_once_for_each_length)
+    monkeypatch.setattr("unhiss.evaluation.report.comparison.enhance", compiling_once_for_each_length)
     monkeypatch.setattr("time.process_time", lambda: clock[0])
     assert compare(tmp_path / "in.wav", [Recipe(("lsa",))]).rows[0].speed == pytest.approx(400)

@@ -9,7 +9,8 @@ from scipy.special import expit
 import unhiss
 from tests.signals import snr_db, speech, with_noise
 from tests.spectral.spectra import GRID, assert_close_db, decision_directed, spectra_of, wiener
-from unhiss import catalogue, gains, presence
+from unhiss import gains, presence
+from unhiss.engine import catalogue
 from unhiss.framing import make_grid
 from unhiss.spectral.gains.table import look_up, tabulate
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import unhiss
 from tests.signals import RATE, band, speech, with_noise
-from unhiss import linear_prediction as lp
+from unhiss.base import linear_prediction as lp
 from unhiss.framing import Framer, make_grid
 from unhiss.noise import Sample
 from unhiss.waveform.iterative_wiener import IterativeWiener, em_step

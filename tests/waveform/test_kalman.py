@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import unhiss
 from tests.signals import RATE, snr_db, speech, with_noise
-from unhiss import linear_prediction as lp
+from unhiss.base import linear_prediction as lp
 from unhiss.waveform.state_space import AllPole, refit, smooth
 
 POLES, SIZE = [1.3, -0.8, 0.1], 60

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from unhiss.base.samples import Array
 from unhiss.errors import InputError, import_extra
-from unhiss.samples import Array
 
 Device = int | str | None  # a number, part of a name, or the system's default
 

@@ -9,13 +9,14 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unhiss.audio import aiff, pcm, wav
-from unhiss.audio.failures import blaming
+from unhiss.audio import pcm
+from unhiss.audio.native import aiff, wav
 from unhiss.audio.reader import BLOCK_FRAMES, Reader, Sound
-from unhiss.audio.staging import reopen, staged
 from unhiss.audio.suffixes import MUXERS, WAV_SUFFIXES, WRITABLE_SUFFIXES
+from unhiss.base.failures import blaming
+from unhiss.base.samples import Array, by_channel, check_values, to_float
+from unhiss.base.staging import reopen, staged
 from unhiss.errors import InputError
-from unhiss.samples import Array, by_channel, check_values, to_float
 
 FilePath = str | os.PathLike[str]
 
@@ -58,7 +59,7 @@ def choose_reader(file: BinaryIO, path: Path | None, stack: ExitStack) -> Reader
         return reader
     if not path:
         raise InputError("is not WAV: a pipe takes WAV (ffmpeg -f wav), or raw PCM with --raw RATE")
-    from unhiss.audio import containers, decoding
+    from unhiss.audio.ffmpeg import containers, decoding
 
     with containers.reporting(decoding.NOT_AUDIO):
         return decoding.Decoder(path, stack.enter_context(containers.open_container(path)), frames)
@@ -114,7 +115,7 @@ def write_blocks(
     suffix = Path(path).suffix.lower()
     with staged(path, overwrite=overwrite) as partial, blaming(path, "write"):
         if suffix in MUXERS:
-            from unhiss.audio import muxing
+            from unhiss.audio.ffmpeg import muxing
 
             muxing.write(partial, suffix, blocks, sound, source)
         elif suffix in WRITABLE_SUFFIXES:

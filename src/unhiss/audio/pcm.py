@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
-from unhiss.samples import Array
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from unhiss.audio import pcm, wav
-from unhiss.audio.failures import blaming
+from unhiss.audio import pcm
 from unhiss.audio.formats import FilePath, choose_reader, write_blocks
+from unhiss.audio.native import wav
 from unhiss.audio.reader import PcmReader, Reader, Sound
-from unhiss.audio.staging import reopen, staged
 from unhiss.audio.suffixes import SUFFIXES
+from unhiss.base.failures import blaming
+from unhiss.base.samples import Array
+from unhiss.base.staging import reopen, staged
 from unhiss.errors import InputError
-from unhiss.samples import Array
 
 RAW_SUFFIXES = (".raw", ".pcm")
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from unhiss.audio.failures import blaming
 from unhiss.audio.pcm import Encoding
+from unhiss.base.failures import blaming
+from unhiss.base.limits import check_format
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
-from unhiss.limits import check_format
-from unhiss.samples import Array
 
 BLOCK_FRAMES = 32768
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from unhiss.samples import Array
+from unhiss.base.samples import Array
 
 
 def resample(blocks: Iterable[Array], rate: int, new_rate: int) -> Iterator[Array]:

@@ -4,13 +4,13 @@ import dataclasses
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from unhiss.api.files import default_target
 from unhiss.audio import SUFFIXES, WRITABLE_SUFFIXES
-from unhiss.audio.failures import blaming
 from unhiss.audio.formats import FilePath
 from unhiss.audio.pipes import RAW_SUFFIXES, is_pipe
-from unhiss.batch.finding import find_audio, identity
+from unhiss.base.failures import blaming
+from unhiss.base.finding import find_audio, identity
 from unhiss.errors import IS_AN_INPUT, InputError
-from unhiss.files import default_target
 
 
 @dataclasses.dataclass

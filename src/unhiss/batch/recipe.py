@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 
 import unhiss
-from unhiss.arrays import enhance
-from unhiss.audio.failures import blaming
+from unhiss.api.arrays import enhance
+from unhiss.api.files import Stretch, resolve_noise
 from unhiss.audio.formats import FilePath
 from unhiss.audio.pipes import parse_raw
+from unhiss.base.failures import blaming
+from unhiss.base.samples import Array
+from unhiss.engine.plan import MethodChoice, Plan, make_plan
 from unhiss.errors import InputError
-from unhiss.files import Stretch, resolve_noise
-from unhiss.plan import MethodChoice, Plan, make_plan
-from unhiss.samples import Array
 from unhiss.settings import Settings, fields_of
 from unhiss.spectral.gains.table import tabulate
 from unhiss.spectral.noise import Sample

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import unhiss
-from unhiss.audio.failures import blaming
+from unhiss.base.failures import blaming
 from unhiss.errors import InputError
 
 FORMAT_VERSION = 1

@@ -14,18 +14,18 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import Any
 
-from unhiss.audio.failures import ALREADY_EXISTS, HOW_TO_REPLACE, FileError, blaming
+from unhiss.api.files import Progress
 from unhiss.audio.formats import FilePath
-from unhiss.audio.staging import PARTIAL_PREFIX, publish
-from unhiss.batch.finding import Identity, identity
+from unhiss.base.failures import ALREADY_EXISTS, HOW_TO_REPLACE, FileError, blaming
+from unhiss.base.finding import Identity, identity
+from unhiss.base.staging import PARTIAL_PREFIX, publish
 from unhiss.batch.mapping import map_outputs
 from unhiss.batch.pool import Failed, check_jobs, run_each
 from unhiss.batch.recipe import Recipe, rehearse, stamp
 from unhiss.batch.record import Receipt, Record, open_record
 from unhiss.batch.work import Task, work
+from unhiss.engine.plan import MethodChoice
 from unhiss.errors import IS_AN_INPUT, InputError, shown
-from unhiss.files import Progress
-from unhiss.plan import MethodChoice
 
 # Short clips travel to a worker together, up to this much.
 _TASK_BYTES, _TASK_FILES = 4 << 20, 48

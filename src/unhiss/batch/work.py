@@ -3,11 +3,11 @@
 import dataclasses
 import os
 
-from unhiss.audio.failures import HOW_TO_REPLACE, FileError, blaming
+from unhiss.api.files import Progress, enhance_file
+from unhiss.base.failures import HOW_TO_REPLACE, FileError, blaming
 from unhiss.batch.recipe import Recipe, file_digest, stamp
 from unhiss.batch.record import Receipt
 from unhiss.errors import InputError, shown
-from unhiss.files import Progress, enhance_file
 
 
 @dataclasses.dataclass(frozen=True)

@@ -23,8 +23,8 @@ def choose_methods(
     has_noise_sample: bool = False,
 ) -> tuple["Method", ...]:
     """The configured methods. Resolved here, no --set can be taken for an option of the same name."""
-    from unhiss import catalogue
-    from unhiss.plan import make_plan
+    from unhiss.engine import catalogue
+    from unhiss.engine.plan import make_plan
 
     # Methods read dashes as underscores, and `make_plan` has no parameter with a dash.
     changes: dict[str, Any] = {key.replace("_", "-"): value for key, value in settings.items()}

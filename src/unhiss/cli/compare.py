@@ -82,10 +82,10 @@ def command(
 
     With no options, it shows the default at full and at gentle strength, neural and statistical.
     """
-    from unhiss.audio.staging import staged
-    from unhiss.evaluation.comparison import USUAL_RECIPES, Recipe, compare
-    from unhiss.evaluation.page import render
-    from unhiss.plan import make_plan
+    from unhiss.base.staging import staged
+    from unhiss.engine.plan import make_plan
+    from unhiss.evaluation.report.comparison import USUAL_RECIPES, Recipe, compare
+    from unhiss.evaluation.report.page import render
 
     output = output or source.with_suffix(".html")
     refuse_inputs([output], [source, *filter(None, [clean])])

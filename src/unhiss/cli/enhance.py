@@ -70,7 +70,7 @@ def command(
 
 
 def _enhance_one(source: str, target: str | None, options: dict[str, Any]) -> None:
-    from unhiss.files import enhance_file
+    from unhiss.api.files import enhance_file
 
     with progress_bar("standard input" if source == "-" else Path(source).name) as update:
         result = enhance_file(source, target, progress=update, **options)

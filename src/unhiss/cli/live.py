@@ -17,8 +17,8 @@ from unhiss.cli.common import announce_compiling, say
 from unhiss.errors import shown
 
 if TYPE_CHECKING:
+    from unhiss.api.stream import Stream
     from unhiss.audio.devices import Loop
-    from unhiss.stream import Stream
 
 _REFRESH_S = 0.1
 _METER_DB, _METER_CELLS = 60, 12
@@ -66,7 +66,7 @@ def command(
     if only_list:
         click.echo("\n".join(map(shown, devices.describe_devices())) or "There are no audio devices.")
         return
-    from unhiss.stream import Stream
+    from unhiss.api.stream import Stream
 
     microphone, output = devices.find_device(source, "input"), devices.find_device(sink, "output")
     rate = round(microphone["default_samplerate"]) if rate is None else rate

@@ -13,7 +13,7 @@ import click
 @click.argument("name", required=False)
 def command(name: str | None) -> None:
     """List the methods, or show one method's settings and citation."""
-    from unhiss import catalogue
+    from unhiss.engine import catalogue
 
     if name is None:
         for info in catalogue.methods().values():
@@ -36,7 +36,7 @@ def command(name: str | None) -> None:
 
 
 def _settings(settings: Any, prefix: str = "") -> Iterator[tuple[str, str, str]]:
-    from unhiss.catalogue import parts
+    from unhiss.engine.catalogue import parts
     from unhiss.settings import Settings, dashed_name, fields_of
 
     for key, field in fields_of(type(settings)).items():

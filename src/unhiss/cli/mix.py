@@ -41,8 +41,8 @@ def command(
     import soxr
 
     from unhiss import audio
-    from unhiss.audio.failures import blaming
-    from unhiss.audio.staging import staged
+    from unhiss.base.failures import blaming
+    from unhiss.base.staging import staged
     from unhiss.evaluation.loading import load
     from unhiss.evaluation.mixing import NOISE_COLOURS, mix
 

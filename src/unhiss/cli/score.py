@@ -15,7 +15,7 @@ from unhiss.errors import InputError, import_extra
 if TYPE_CHECKING:
     from unhiss.evaluation.alignment import ShiftPolicy
     from unhiss.evaluation.pairing import Match
-    from unhiss.evaluation.sheet import Sheet
+    from unhiss.evaluation.report.sheet import Sheet
 
 _EXISTING = click.Path(exists=True, path_type=Path)
 _PACKAGES = {"pesq": ("pesq", "csig", "cbak", "covl"), "pystoi": ("stoi",)}
@@ -50,8 +50,8 @@ def command(
     if as_csv and as_json:
         raise click.UsageError("choose one of --csv and --json")
     from unhiss.batch.pool import Failed, run_each
-    from unhiss.evaluation.scores import select
-    from unhiss.evaluation.sheet import Sheet, score_match
+    from unhiss.evaluation.metrics.scores import select
+    from unhiss.evaluation.report.sheet import Sheet, score_match
 
     names = select(None if metrics is None else metrics.lower().replace("-", "_").replace(",", " ").split())
     if not names:
@@ -75,7 +75,8 @@ def command(
 
 
 def _find_matches(enhanced: Path, clean: Path) -> tuple[list["Match"], dict[str, str]]:
-    from unhiss.batch.finding import find_audio, identity
+    from unhiss.audio import SUFFIXES
+    from unhiss.base.finding import find_audio, identity
     from unhiss.evaluation.pairing import Match, match_files
 
     if enhanced.is_dir() != clean.is_dir():
@@ -85,7 +86,9 @@ def _find_matches(enhanced: Path, clean: Path) -> tuple[list["Match"], dict[str,
     found = []
     for folder, other in (enhanced, clean), (clean, enhanced):
         # One may lie inside the other, as cleaned/ often does.
-        found.append(find_audio(folder, exclude={identity(other.stat())} - {identity(folder.stat())}))
+        found.append(
+            find_audio(folder, SUFFIXES, exclude={identity(other.stat())} - {identity(folder.stat())})
+        )
         if not found[-1]:
             raise InputError(f"{folder}: holds no audio files")
     return match_files(enhanced, found[0], clean, found[1])

@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 import scipy.fft
 
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
-from unhiss.evaluation.pair import float_channels, peak
-from unhiss.samples import Array
+from unhiss.evaluation.metrics.pair import float_channels, peak
 
 ShiftPolicy = Literal["refuse", "undo", "ignore"]
 

@@ -9,13 +9,13 @@ import scipy.ndimage
 import scipy.special
 from numpy.typing import ArrayLike
 
+from unhiss.base.limits import check_format
+from unhiss.base.samples import Array
+from unhiss.engine.plan import MethodChoice, make_plan
 from unhiss.errors import InputError
-from unhiss.evaluation.pair import float_channels
+from unhiss.evaluation.metrics.pair import float_channels
 from unhiss.evaluation.tracing import trace_gain, trace_outcome
 from unhiss.gain_method import Estimate
-from unhiss.limits import check_format
-from unhiss.plan import MethodChoice, make_plan
-from unhiss.samples import Array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,7 +42,7 @@ class Analysis:
 
     def plot(self, path: str | os.PathLike[str] | None = None, *, overwrite: bool = False) -> "Figure":
         """Draw all six arrays, and save the figure if there is a `path`. Needs the ``plot`` extra."""
-        from unhiss.evaluation.plotting import draw_analysis, save
+        from unhiss.evaluation.report.plotting import draw_analysis, save
 
         figure = draw_analysis(self)
         if path is not None:

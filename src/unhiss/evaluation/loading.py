@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from unhiss import audio
-from unhiss.audio.failures import blaming
+from unhiss.base.failures import blaming
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
-from unhiss.samples import Array
 
 MOST_SAMPLES = 3 * 3600 * 48_000 * 2  # of all channels together: 3 hours of 48 kHz stereo
 

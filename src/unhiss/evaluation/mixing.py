@@ -8,10 +8,10 @@ import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
+from unhiss.base.limits import check_format
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
-from unhiss.evaluation.pair import float_channels, peak
-from unhiss.limits import check_format
-from unhiss.samples import Array
+from unhiss.evaluation.metrics.pair import float_channels, peak
 
 NOISE_COLOURS = {"white": 0.0, "pink": 0.5, "brown": 1.0}  # the amplitude falls as frequency to this power
 SNR_LIMIT_DB = 100

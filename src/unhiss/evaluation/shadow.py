@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unhiss.base.limits import check_format
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
-from unhiss.evaluation.components import kurtosis_ratio, noise_attenuation, speech_snr
-from unhiss.evaluation.pair import float_channels
-from unhiss.limits import check_format
-from unhiss.samples import Array
+from unhiss.evaluation.metrics.components import kurtosis_ratio, noise_attenuation, speech_snr
+from unhiss.evaluation.metrics.pair import float_channels
 
 if TYPE_CHECKING:
-    from unhiss.plan import MethodChoice
+    from unhiss.engine.plan import MethodChoice
 
 
 class TradeOff(NamedTuple):
@@ -32,8 +32,8 @@ def filter_components(
     applies a gain to each bin, or ``modified-kalman``.
     """
     # These bring numba, which the other metrics do without.
+    from unhiss.engine.plan import make_plan
     from unhiss.evaluation.tracing import trace_gain
-    from unhiss.plan import make_plan
     from unhiss.spectral.modified_kalman import ModifiedKalman
 
     parts = [float_channels(speech, "the speech"), float_channels(noise, "the noise")]

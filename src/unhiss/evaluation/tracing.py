@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from unhiss.arrays import enhance
+from unhiss.api.arrays import enhance
+from unhiss.base.samples import Array
+from unhiss.engine.plan import Plan
 from unhiss.framing import Framer, Grid, make_grid
 from unhiss.gain_method import Estimate, Estimator, GainMethod, GainProcessor
-from unhiss.plan import Plan
-from unhiss.samples import Array
 from unhiss.spectral.noise import NoiseTracker
 from unhiss.spectral.power import measure
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from unhiss.api.stream import Stream
+from unhiss.engine.plan import MethodChoice
 from unhiss.errors import import_extra
-from unhiss.plan import MethodChoice
-from unhiss.stream import Stream
 
 import_extra("livekit.rtc", "livekit")
 

@@ -12,9 +12,9 @@ from typing import BinaryIO
 
 import numpy as np
 
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
 from unhiss.framing import Grid
-from unhiss.samples import Array
 
 FORMAT_VERSION = 1
 KINDS = ("gmm", "hmm", "codebook", "nmf")

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from unhiss.base.samples import Array
 from unhiss.framing import Grid
 from unhiss.models.file import Model
 from unhiss.models.states import MixtureMethod, States, posterior
 from unhiss.models.trained import Explain
-from unhiss.samples import Array
 
 
 class Gmm(MixtureMethod):

@@ -4,11 +4,11 @@ from typing import Literal
 
 import numpy as np
 
+from unhiss.base.samples import Array
 from unhiss.framing import Delay, Grid
 from unhiss.models.file import Model
 from unhiss.models.states import MixtureMethod, Scores, States, posterior
 from unhiss.models.trained import Explain
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.power import TINY
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from unhiss.compiled import kernel
+from unhiss.base.compiled import kernel
+from unhiss.base.samples import Array
 from unhiss.framing import Grid
 from unhiss.models.file import Model
 from unhiss.models.trained import Explain, TrainedMethod
-from unhiss.samples import Array
 from unhiss.settings import setting
 
 f32 = np.float32

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unhiss.compiled import kernel, step
+from unhiss.base.compiled import kernel, step
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
 from unhiss.framing import Grid, make_grid
 from unhiss.models.file import Model
 from unhiss.models.trained import TrainedMethod
-from unhiss.samples import Array
 from unhiss.settings import dashed_name, setting
 from unhiss.spectral.gains import GainRule, Wiener
 from unhiss.spectral.gains.table import look_up, tabulate

@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from unhiss.base.samples import Array
 from unhiss.framing import Delay, Grid
 from unhiss.gain_method import Estimate, Estimator, GainMethod
 from unhiss.models.file import Model, read_model
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.noise import NoiseTracker, SpeechPresence
 from unhiss.spectral.power import measure, snr

@@ -7,8 +7,8 @@ exactly these definitions: a change here needs a new `model.FORMAT_VERSION`.
 
 import numpy as np
 
-from unhiss.compiled import kernel
-from unhiss.samples import Array
+from unhiss.base.compiled import kernel
+from unhiss.base.samples import Array
 
 RATE = 16000
 HOP = 256

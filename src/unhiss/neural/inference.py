@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from unhiss.base.samples import Array
 from unhiss.neural.features import BINS, LINES, Features
 from unhiss.neural.model import Model
-from unhiss.samples import Array
 
 # Each of a two-way model's three backward passes starts at least this many frames after the frame it judges.
 AHEAD = 12

@@ -5,14 +5,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from unhiss.compiled import kernel
+from unhiss.base.compiled import kernel
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
 from unhiss.framing import Grid, make_grid
 from unhiss.gain_method import Estimate, Estimator, GainMethod
 from unhiss.neural.features import BELOW, BINS, FLOOR, FLOOR_DB, LINES, SHARE
 from unhiss.neural.inference import Causal, TwoWay, runs
 from unhiss.neural.model import Model, read_model, shipped
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.snr import DecisionDirected
 from unhiss.spectral.snr.estimator import SnrEstimator, Stage

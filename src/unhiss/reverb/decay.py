@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from unhiss.base.samples import Array
 from unhiss.framing import Delay, Grid
-from unhiss.samples import Array
 from unhiss.spectral.smoothing import RunningMean
 
 _EDGES_HZ = 250, 500, 1000, 1500, 2000, 3000, 4000

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
 from unhiss.framing import Grid
 from unhiss.gain_method import Estimate, Estimator, GainMethod
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.power import measure
 from unhiss.spectral.smoothing import RunningMean

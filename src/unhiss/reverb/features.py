@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
-from unhiss.samples import Array
 from unhiss.spectral.smoothing import RunningMean
 
 _RASTA_SLOPE = 0.1 * np.array([2, 1, 0, -1, -2])

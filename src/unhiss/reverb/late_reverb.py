@@ -4,10 +4,10 @@ import dataclasses
 
 import numpy as np
 
+from unhiss.base.samples import Array
 from unhiss.framing import Delay, Grid
 from unhiss.gain_method import Estimator
 from unhiss.reverb.decay import DecayTime
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.chain import Chain, Spectral
 from unhiss.spectral.gains import GainRule, Wiener

@@ -5,11 +5,11 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unhiss.compiled import kernel
+from unhiss.base.compiled import kernel
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
 from unhiss.framing import SpectrumProcessor, make_grid
 from unhiss.method import Method, Processor
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.power import measure
 from unhiss.spectral.top_band import keep_top_band

@@ -6,8 +6,8 @@ of such rows, in which number `now` is written next. A `predictor` is a row for 
 
 import numpy as np
 
-from unhiss.compiled import step
-from unhiss.samples import Array
+from unhiss.base.compiled import step
+from unhiss.base.samples import Array
 from unhiss.spectral.power import TINY
 
 f32 = np.float32

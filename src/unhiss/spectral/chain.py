@@ -4,10 +4,10 @@ import dataclasses
 
 import numpy as np
 
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
 from unhiss.framing import Grid
 from unhiss.gain_method import Estimate, Estimator, LowDelayMethod
-from unhiss.samples import Array
 from unhiss.settings import dashed_name, setting
 from unhiss.spectral.gains import GainRule, LogSpectralAmplitude, WithPresence
 from unhiss.spectral.gains.rule import GainFunction, Stage

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from unhiss.compiled import step
-from unhiss.samples import Array
+from unhiss.base.compiled import step
+from unhiss.base.samples import Array
 
 f32 = np.float32
 HIGHEST_SNR = f32(1e10)

@@ -6,10 +6,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
 from unhiss.framing import SPEECH_BAND_HZ, Grid
 from unhiss.gain_method import Estimate, Estimator
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.chain import Chain, Spectral
 from unhiss.spectral.gains import GeneralizedGamma, Wiener

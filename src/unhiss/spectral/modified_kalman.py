@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from unhiss.compiled import kernel, step
+from unhiss.base.compiled import kernel, step
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
 from unhiss.framing import Framer, Grid, SpectrumProcessor, make_grid
 from unhiss.method import Method
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral import fitted
 from unhiss.spectral.bin_prediction import energy, fit, predict

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from unhiss.compiled import kernel
-from unhiss.samples import Array
+from unhiss.base.compiled import kernel
+from unhiss.base.samples import Array
 
 TINY = np.float32(1e-30)  # the power of silence; far enough above float32's denormals to be scaled down
 _SILENT = np.float32(1e-24)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from unhiss.compiled import kernel
-from unhiss.samples import Array
+from unhiss.base.compiled import kernel
+from unhiss.base.samples import Array
 
 
 class RunningMean:

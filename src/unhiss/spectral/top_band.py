@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from unhiss.base.samples import Array
 from unhiss.framing import Delay, Grid
-from unhiss.samples import Array
 from unhiss.spectral.chain import Chain, Spectral
 from unhiss.spectral.noise import NoiseTracker, SpeechPresence
 from unhiss.spectral.snr import DecisionDirected

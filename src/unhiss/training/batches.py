@@ -7,8 +7,8 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
+from unhiss.base.samples import Array
 from unhiss.neural.features import Features
-from unhiss.samples import Array
 from unhiss.training.scenes import Scenes
 
 CLIPS = 12

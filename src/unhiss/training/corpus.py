@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from unhiss.audio.failures import blaming
+from unhiss.audio import SUFFIXES
 from unhiss.audio.formats import open_audio, span
 from unhiss.audio.resampling import resample
-from unhiss.batch.finding import find_audio
+from unhiss.base.failures import blaming
+from unhiss.base.finding import find_audio
+from unhiss.base.samples import Array, check_values
 from unhiss.errors import InputError
-from unhiss.samples import Array, check_values
 
 RATE = 16000
 MOST_HOURS = 24.0  # 5.5 GB, and more than any of these small models can use
@@ -46,7 +47,9 @@ def load_folder(folder: str | os.PathLike[str], most_hours: float = MOST_HOURS) 
 
     Silent files are left out. Of more than `most_hours`, a fixed pseudo-random choice of files is read.
     """
-    paths = [(path.relative_to(folder).with_suffix("").as_posix(), path) for path in find_audio(folder)]
+    paths = [
+        (path.relative_to(folder).with_suffix("").as_posix(), path) for path in find_audio(folder, SUFFIXES)
+    ]
     recordings, left_s = [], most_hours * 3600
     for name, path in sorted(paths, key=lambda pair: _lot(pair[0])):
         samples = _read(path, left_s)

@@ -9,10 +9,10 @@ import click
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from unhiss.base.samples import Array
 from unhiss.evaluation.mixing import NOISE_COLOURS, mix
 from unhiss.framing import Framer, make_grid
 from unhiss.gain_method import Estimate
-from unhiss.samples import Array
 from unhiss.spectral import fitted
 from unhiss.spectral.noise import SpeechPresence
 from unhiss.spectral.power import measure, snr

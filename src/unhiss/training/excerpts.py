@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unhiss.samples import Array
+from unhiss.base.samples import Array
 from unhiss.training.corpus import RATE, Recording
 
 

@@ -13,9 +13,9 @@ import onnx
 import torch
 from onnx import TensorProto, helper, numpy_helper
 
+from unhiss.base.samples import Array
 from unhiss.neural.features import BANDS, FEATURES, LINES
 from unhiss.neural.model import Model
-from unhiss.samples import Array
 from unhiss.training.network import Block, Network, Overview
 
 _END = 2**62

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import digamma
 
+from unhiss.base.samples import Array
 from unhiss.evaluation.mixing import mix
 from unhiss.framing import Framer
-from unhiss.samples import Array
 from unhiss.spectral import fitted
 from unhiss.spectral.modified_kalman import SNR_CLASSES_DB, ModifiedKalman, Trajectories
 from unhiss.spectral.power import measure

@@ -5,9 +5,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from unhiss.base.samples import Array
 from unhiss.framing import make_grid
 from unhiss.neural.features import BINS, FLOOR, HOP, RATE, SPREAD
-from unhiss.samples import Array
 
 # The spectral target keeps this much of the noise: chasing silence teaches a network to cut weak speech.
 _KEPT_NOISE = 0.02

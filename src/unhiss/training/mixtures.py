@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from unhiss import linear_prediction
+from unhiss.base import linear_prediction
+from unhiss.base.samples import Array
 from unhiss.models.file import Source
-from unhiss.samples import Array
 
 _UNSEEN = 0.01  # the count that every state and transition starts with
 

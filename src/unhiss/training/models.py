@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from unhiss import linear_prediction
-from unhiss.audio.failures import blaming
-from unhiss.audio.staging import staged
+from unhiss.base import linear_prediction
+from unhiss.base.failures import blaming
+from unhiss.base.samples import Array
+from unhiss.base.staging import staged
 from unhiss.errors import InputError, import_extra
 from unhiss.framing import Framer, make_grid
 from unhiss.models.file import (
@@ -23,7 +24,6 @@ from unhiss.models.file import (
     read_model,
     write_model,
 )
-from unhiss.samples import Array
 from unhiss.settings import Settings, setting
 from unhiss.spectral.power import measure
 from unhiss.training.corpus import RATE, load_folder

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from unhiss.audio import SUFFIXES
-from unhiss.audio.staging import staged
+from unhiss.base.staging import staged
 from unhiss.errors import InputError
 from unhiss.neural.model import FORMAT_VERSION, MAX_BYTES, Model, read_model, shipped
 from unhiss.training.corpus import Recording, hold_out, load_folder, seconds_of

@@ -7,9 +7,9 @@ import scipy.fft
 import scipy.ndimage
 from numpy.random import Generator
 
+from unhiss.base.samples import Array
 from unhiss.framing import Framer, make_grid
 from unhiss.neural.features import BINS, HOP, RATE
-from unhiss.samples import Array
 from unhiss.spectral.statistical import Statistical
 from unhiss.training import synthesis
 from unhiss.training.corpus import Recording

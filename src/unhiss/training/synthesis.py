@@ -4,8 +4,8 @@ import numpy as np
 import scipy.fft
 from numpy.random import Generator
 
+from unhiss.base.samples import Array
 from unhiss.neural.features import BINS, RATE
-from unhiss.samples import Array
 
 HERTZ = np.linspace(0, RATE / 2, BINS, dtype=np.float32)
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unhiss.samples import Array
+from unhiss.base.samples import Array
 from unhiss.training.batches import Batches
 from unhiss.training.losses import Loss
 from unhiss.training.network import Network

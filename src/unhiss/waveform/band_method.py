@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from unhiss.base.samples import Array
 from unhiss.framing import Grid, SpectrumProcessor, make_grid
 from unhiss.method import Method
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.noise import NoiseTracker, SpeechPresence
 from unhiss.spectral.power import measure

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from unhiss.compiled import kernel
+from unhiss.base.compiled import kernel
+from unhiss.base.samples import Array
 from unhiss.framing import Framer, Grid, make_grid
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.power import measure
 from unhiss.waveform.band_method import TrackedMethod

@@ -6,9 +6,9 @@ import numpy as np
 import scipy.fft
 from scipy.special import expit
 
+from unhiss.base.samples import Array
 from unhiss.framing import Framer, Grid, make_grid
 from unhiss.gain_method import Estimate
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.gains import Wiener
 from unhiss.spectral.gains.components import ComponentRule

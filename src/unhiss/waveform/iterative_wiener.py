@@ -4,10 +4,10 @@ from typing import Literal
 
 import numpy as np
 
-from unhiss import linear_prediction as lp
+from unhiss.base import linear_prediction as lp
+from unhiss.base.samples import Array
 from unhiss.framing import Grid
 from unhiss.gain_method import Estimate, Estimator, GainMethod
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.noise import NoiseTracker, SpeechPresence
 from unhiss.spectral.power import measure

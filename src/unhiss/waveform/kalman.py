@@ -3,9 +3,9 @@
 import numpy as np
 import scipy.fft
 
-from unhiss import linear_prediction as lp
+from unhiss.base import linear_prediction as lp
+from unhiss.base.samples import Array
 from unhiss.framing import Grid
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.waveform.band_method import BandMethod, FrameFilter, rate_of
 from unhiss.waveform.state_space import AllPole, refit, smooth

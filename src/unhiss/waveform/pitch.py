@@ -4,9 +4,9 @@ import numpy as np
 import scipy.fft
 from scipy.ndimage import correlate1d
 
-from unhiss.compiled import kernel
+from unhiss.base.compiled import kernel
+from unhiss.base.samples import Array
 from unhiss.framing import Grid
-from unhiss.samples import Array
 
 _BAND_HZ = 3000  # above it, harmonics are weak and smeared
 _SMOOTHING_HZ = 400

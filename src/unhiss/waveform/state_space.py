@@ -10,8 +10,8 @@ import math
 
 import numpy as np
 
-from unhiss.compiled import kernel, step
-from unhiss.samples import Array
+from unhiss.base.compiled import kernel, step
+from unhiss.base.samples import Array
 
 _SETTLED = 1e-7  # once the covariance grows by less than this share, the gain is held
 

@@ -6,9 +6,9 @@ import numpy as np
 import scipy.fft
 from scipy.linalg.lapack import dsygvd
 
+from unhiss.base.linear_prediction import autocorrelation
+from unhiss.base.samples import Array
 from unhiss.framing import Framer, Grid
-from unhiss.linear_prediction import autocorrelation
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.waveform.band_method import BandMethod, FrameFilter, rate_of
 

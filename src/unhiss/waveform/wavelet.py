@@ -9,9 +9,9 @@ import numpy as np
 import pywt
 import scipy.fft
 
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
 from unhiss.framing import Framer, Grid, make_grid
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.power import measure
 from unhiss.waveform.band_method import FlooredMethod

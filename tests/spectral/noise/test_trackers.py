@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import unhiss
 from tests.signals import RATE, level_db, speech, white, with_noise
 from tests.spectral.spectra import GRID, OTHER_GRIDS, assert_close_db, decibels, is_normal, power_of
-from unhiss.catalogue import configure
+from unhiss.engine.catalogue import configure
 from unhiss.noise import IMCRA, MCRA, LeadingFrames, MinimumStatistics, SpeechPresence, VadGated
 
 # The bias in white noise in dB, and the seconds to come within 3 dB after a rise of 10 dB.

@@ -7,7 +7,7 @@ import unhiss
 from tests.signals import RATE, level_db, snr_db, speech, white, with_noise
 from tests.spectral.spectra import GRID, OTHER_GRIDS, assert_close_db, decibels, is_normal, spectra_of
 from unhiss import Spectral, snr
-from unhiss.catalogue import configure
+from unhiss.engine.catalogue import configure
 from unhiss.gain_method import Estimate
 from unhiss.spectral.gains.table import tabulate
 

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import lambertw, loggamma
 
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
 from unhiss.framing import SPEECH_BAND_HZ, Grid
 from unhiss.gain_method import Estimate
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.gains.rule import FrameSteered, GainRule, Stage
 

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import erfcx, exprel
 
-from unhiss.compiled import kernel
+from unhiss.base.compiled import kernel
+from unhiss.base.samples import Array
 from unhiss.framing import Grid
 from unhiss.gain_method import Estimate
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.gains.integrals import LogIntegral
 from unhiss.spectral.gains.numerical import ByQuadrature

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import hyp2f1
 
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.gains.bayesian import SpectralAmplitude
 from unhiss.spectral.gains.rule import FrameSteered, GainRule

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import i0e
 
-from unhiss.samples import Array
+from unhiss.base.samples import Array
 
 LogIntegral = Callable[[float, Array, Array | float], Array]
 

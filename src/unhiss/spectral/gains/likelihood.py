@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import expit, i0e, logit
 
-from unhiss.compiled import kernel
+from unhiss.base.compiled import kernel
+from unhiss.base.samples import Array
 from unhiss.gain_method import Estimate
-from unhiss.samples import Array
 from unhiss.spectral.formulas import exponential, logarithm, wiener
 from unhiss.spectral.gains.bayesian import log_moment
 from unhiss.spectral.gains.rule import GainRule

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unhiss.samples import Array
+from unhiss.base.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.gains.bayesian import SHAPE
 from unhiss.spectral.gains.likelihood import ABSENCE, known_amplitude_evidence, posterior

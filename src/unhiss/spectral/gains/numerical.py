@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
 from unhiss.framing import Grid
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.gains.bayesian import SHAPE
 from unhiss.spectral.gains.integrals import LogIntegral, interpolated_log_integral, log_integral

@@ -7,10 +7,10 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
 from unhiss.framing import Grid
 from unhiss.gain_method import Estimate
-from unhiss.samples import Array
 from unhiss.settings import Settings
 
 GainFunction = Callable[[Array, Array], Array]

@@ -8,9 +8,9 @@ import functools
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from unhiss.compiled import kernel, step
+from unhiss.base.compiled import kernel, step
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
-from unhiss.samples import Array
 from unhiss.spectral.gains.rule import GainFunction, GainRule
 from unhiss.spectral.gains.users import Fingerprint, is_built_in
 

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
 from unhiss.framing import Grid
 from unhiss.gain_method import Estimate
-from unhiss.samples import Array
 from unhiss.settings import dashed_name, setting
 from unhiss.spectral.gains.bayesian import LogSpectralAmplitude, SpectralAmplitude
 from unhiss.spectral.gains.likelihood import ABSENCE, evidence, posterior

@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
-from unhiss.samples import Array
 from unhiss.spectral.gains.rule import GainFunction, GainRule
 
 _FINE = 256  # steps per octave: a table with one axis is small, and resolves kinks

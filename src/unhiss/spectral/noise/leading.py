@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from unhiss.base.samples import Array
 from unhiss.framing import Grid
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.noise.tracker import NoiseTracker, Track
 

@@ -10,9 +10,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from unhiss.compiled import kernel, step
+from unhiss.base.compiled import kernel, step
+from unhiss.base.samples import Array
 from unhiss.framing import Grid
-from unhiss.samples import Array
 from unhiss.spectral.formulas import smooth_row, toward
 
 f32 = np.float32

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from unhiss.compiled import step
-from unhiss.samples import Array
+from unhiss.base.compiled import step
+from unhiss.base.samples import Array
 from unhiss.spectral.noise.tracker import Track
 
 

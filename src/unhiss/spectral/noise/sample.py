@@ -6,10 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unhiss.base.limits import check_format
+from unhiss.base.samples import Array, by_channel, check_values, to_float
 from unhiss.errors import InputError
 from unhiss.framing import Framer, Grid, make_grid
-from unhiss.limits import check_format
-from unhiss.samples import Array, by_channel, check_values, to_float
 from unhiss.settings import setting
 from unhiss.spectral.noise.spp import SpeechPresence
 from unhiss.spectral.noise.tracker import NoiseTracker, Track

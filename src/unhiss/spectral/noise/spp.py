@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from unhiss.compiled import kernel, step
+from unhiss.base.compiled import kernel, step
+from unhiss.base.samples import Array
 from unhiss.framing import Grid
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.formulas import exponential, toward, wiener
 from unhiss.spectral.noise.recursion import as_track

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from unhiss.base.samples import Array
 from unhiss.framing import Grid
-from unhiss.samples import Array
 from unhiss.settings import Settings
 from unhiss.spectral.noise.opening import Opening
 from unhiss.spectral.power import TINY

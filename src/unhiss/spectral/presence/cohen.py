@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from unhiss.compiled import kernel, step
+from unhiss.base.compiled import kernel, step
+from unhiss.base.samples import Array
 from unhiss.errors import InputError
 from unhiss.framing import Grid
 from unhiss.gain_method import Estimate
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.formulas import logarithm
 from unhiss.spectral.gains.rule import tested_bins

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from unhiss.base.samples import Array
 from unhiss.framing import Grid
 from unhiss.gain_method import Estimate
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.gains.likelihood import posterior
 from unhiss.spectral.gains.rule import Stage

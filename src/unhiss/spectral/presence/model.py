@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from unhiss.base.samples import Array
 from unhiss.framing import Grid
 from unhiss.gain_method import Estimate
-from unhiss.samples import Array
 from unhiss.settings import Settings
 from unhiss.spectral.gains.likelihood import chain_evidence, posterior
 from unhiss.spectral.gains.rule import Stage

@@ -6,10 +6,10 @@ import math
 import numpy as np
 import scipy.fft
 
-from unhiss.compiled import kernel
+from unhiss.base.compiled import kernel
+from unhiss.base.samples import Array
 from unhiss.framing import Grid
 from unhiss.gain_method import Estimate
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.snr.estimator import SnrEstimator, Stage
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from unhiss.compiled import kernel
+from unhiss.base.compiled import kernel
+from unhiss.base.samples import Array
 from unhiss.framing import Delay, Grid
 from unhiss.gain_method import Estimate
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.formulas import expected_power, lsa_power, ratio, smooth_row
 from unhiss.spectral.power import TINY

@@ -4,10 +4,10 @@ import functools
 
 import numpy as np
 
-from unhiss.compiled import kernel
+from unhiss.base.compiled import kernel
+from unhiss.base.samples import Array
 from unhiss.framing import Grid
 from unhiss.gain_method import Estimate
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.snr.cepstral import CepstralSmoothing
 from unhiss.spectral.snr.estimator import Stage

@@ -5,10 +5,10 @@ import math
 
 import numpy as np
 
-from unhiss.compiled import kernel
+from unhiss.base.compiled import kernel
+from unhiss.base.samples import Array
 from unhiss.framing import Grid
 from unhiss.gain_method import Estimate
-from unhiss.samples import Array
 from unhiss.spectral import fitted
 from unhiss.spectral.formulas import HIGHEST_SNR, logarithm, lsa_power, ratio, smooth_row, toward
 from unhiss.spectral.gains.rule import GainRule

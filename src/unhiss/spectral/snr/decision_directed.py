@@ -4,10 +4,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from unhiss.compiled import kernel
+from unhiss.base.compiled import kernel
+from unhiss.base.samples import Array
 from unhiss.framing import Grid
 from unhiss.gain_method import Estimate
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.formulas import decision_directed, ratio
 from unhiss.spectral.gains.table import open_table, read_row

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from unhiss.base.samples import Array
 from unhiss.framing import Grid
 from unhiss.gain_method import Estimate
-from unhiss.samples import Array
 from unhiss.settings import Settings, setting
 
 Stage = Callable[[Estimate], None]

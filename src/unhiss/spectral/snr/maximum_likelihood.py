@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from unhiss.base.samples import Array
 from unhiss.framing import Grid
 from unhiss.gain_method import Estimate
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.smoothing import RunningMean
 from unhiss.spectral.snr.decision_directed import DecisionDirected

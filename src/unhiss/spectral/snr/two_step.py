@@ -3,10 +3,10 @@
 import numpy as np
 import scipy.fft
 
-from unhiss.compiled import kernel
+from unhiss.base.compiled import kernel
+from unhiss.base.samples import Array
 from unhiss.framing import Grid
 from unhiss.gain_method import Estimate
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.spectral.formulas import decision_directed, ratio, wiener
 from unhiss.spectral.power import measure, snr

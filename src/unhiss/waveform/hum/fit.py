@@ -5,8 +5,8 @@ import dataclasses
 import numpy as np
 from scipy.ndimage import correlate1d
 
+from unhiss.base.samples import Array
 from unhiss.framing import Grid
-from unhiss.samples import Array
 from unhiss.waveform.hum.whittaker import likeliest, smooth
 
 LOW_HARMONICS = 20  # these stay coherent under a rough frequency

@@ -5,9 +5,9 @@ import dataclasses
 import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
+from unhiss.base.samples import Array
 from unhiss.framing import Delay, Framer, make_grid
 from unhiss.method import Method
-from unhiss.samples import Array
 from unhiss.settings import setting
 from unhiss.waveform.hum.stretches import Stretches
 

@@ -5,8 +5,8 @@ import functools
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from unhiss.base.samples import Array
 from unhiss.framing import Grid
-from unhiss.samples import Array
 from unhiss.waveform.hum.fit import LOW_HARMONICS, inverse_power, taper
 
 _RANGE, _CANDIDATES = 0.02, 81  # the mains may be this far from its nominal frequency

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from unhiss.base.samples import Array
 from unhiss.framing import Grid
-from unhiss.samples import Array
 from unhiss.waveform.hum.fit import LOW_HARMONICS, Harmonics, fit, inverse_power, phase_of, read, turns_of
 from unhiss.waveform.hum.search import find_frequency
 

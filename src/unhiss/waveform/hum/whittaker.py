@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from scipy.linalg import cho_solve_banded, cholesky_banded, solveh_banded
 
-from unhiss.samples import Array
+from unhiss.base.samples import Array
 
 
 def smooth(values: Array, weights: Array, stiffness: Array) -> Array:

@@ -1,0 +1,1 @@
+"""The functions that users call, for arrays, files and live audio."""

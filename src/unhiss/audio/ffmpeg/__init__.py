@@ -1,0 +1,1 @@
+"""Compressed audio and video, through FFmpeg's libraries."""

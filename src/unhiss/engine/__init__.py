@@ -1,0 +1,1 @@
+"""From options to running methods: the one path that every interface takes."""
