@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 import unhiss
 from tests.signals import RATE, band, level_db, snr_db, speech, white, with_noise
 from unhiss.engine.driver import Driver
+from unhiss.engine.options import Options
 from unhiss.engine.plan import make_plan
-from unhiss.gain_method import GainMethod
 
-NOT_FOR_WHITE_NOISE = {"hum", "wpe", "envelope", "late-reverb"}
+NOT_FOR_WHITE_NOISE = {"declip", "hum", "wpe", "envelope", "late-reverb"}
 LEAST_GAIN_DB = {"ml": 1.5, "comb": 1.5}
 
 
@@ -93,6 +93,11 @@ def test_silence_gives_silence(name):
     assert not unhiss.enhance(np.zeros((4000, 2), np.float32), RATE, name).any()
 
 
+def test_silence_after_sound_is_silent_again(name):
+    audio = np.concatenate([NOISY, np.zeros(5 * RATE, np.float32)])
+    assert np.abs(unhiss.enhance(audio, RATE, name)[-RATE:]).max() < 1e-6 * np.abs(NOISY).max()
+
+
 def test_odd_signals_stay_finite_and_no_louder(name):
     t = np.arange(4000)
     parts = [
@@ -132,6 +137,18 @@ def test_strength_limits_the_attenuation(name):
     assert level_db(noise) - level_db(unhiss.enhance(noise, RATE, name, max_attenuation_db=6)) < 6.1
 
 
+@pytest.mark.parametrize("strength_db", [6, 12])
+@pytest.mark.parametrize("before", [[], ["hum"]], ids=["alone", "after an idle hum"])
+def test_steady_noise_falls_by_the_strength_or_by_all_that_can_be_removed(name, before, strength_db):
+    noise = white(4 * RATE, 0.05)
+
+    def drop_db(strength_db):
+        out = unhiss.enhance(noise, RATE, [*before, name], max_attenuation_db=strength_db)
+        return level_db(noise[-2 * RATE :]) - level_db(out[-2 * RATE :])
+
+    assert drop_db(strength_db) == pytest.approx(min(strength_db, drop_db(60)), abs=1)
+
+
 @settings(max_examples=3)
 @given(sizes=st.lists(st.integers(0, 3000), min_size=4, max_size=12), rate=st.sampled_from([16000, 44100]))
 def test_a_stream_gives_the_same_samples_or_refuses(name, info, sizes, rate):
@@ -150,7 +167,7 @@ def test_a_stream_gives_the_same_samples_or_refuses(name, info, sizes, rate):
 
 
 def test_memory_does_not_grow(name):
-    driver = Driver(make_plan(name), 8000, 1)
+    driver = Driver(make_plan(Options(method=name)), 8000, 1)
     block = with_noise(speech(1, 8000))[None]
 
     def held_after(seconds):
@@ -188,16 +205,11 @@ def test_noise_reduction_is_back_soon_after_a_mute(method, before_s):
     assert level_db(audio[-RATE:]) - level_db(out[-RATE:]) > 12
 
 
-def test_stereo_stays_put(name, info):
+def test_stereo_stays_put(name):
     left = NOISY[:10000]
     out = unhiss.enhance(np.stack([left, -0.01 * left], 1), RATE, name)
     assert_close(-100 * out[:, 1], out[:, 0], 2e-3)
     assert_close(out[:, 0], unhiss.enhance(left, RATE, name), 2e-3)
-    if issubclass(info.settings, GainMethod):
-        # One gain for both sides makes the method linear across them, so a side with noise alone opens too.
-        noise = white(len(left), 0.02, seed=5)
-        linked = unhiss.enhance(np.stack([left, noise], 1), RATE, name)
-        assert level_db(linked[:, 1]) > level_db(unhiss.enhance(noise, RATE, name))
 
 
 def test_channels_can_be_treated_alone(name):

@@ -16,7 +16,7 @@ from unhiss import metrics
 from unhiss.audio import read
 from unhiss.models.file import KINDS, Model, read_model, write_model
 from unhiss.training.corpus import RATE
-from unhiss.training.models import Recipe, fit
+from unhiss.training.models import Fitting, fit
 
 NOISES = ("moodist-typewriter", "noisekun-birds-tree", "moodist-restaurant", "esc10-baby-cry")
 
@@ -42,7 +42,7 @@ def noise_models(scratch):
         mixtures = [metrics.mix(clean, unknown, RATE, 5, seed=n) for n, clean in enumerate(sentences)]
         methods = {"`lsa`": ("lsa", {}), "`nmf`, shipped": ("nmf", {})}
         for kind in KINDS:
-            model = Model(kind, read_model(None, kind).speech, fit(kind, "noise", [known], Recipe()))
+            model = Model(kind, read_model(None, kind).speech, fit(kind, "noise", [known], Fitting()))
             methods[f"`{kind}`, trained"] = kind, {"model": saved(model, scratch / kind)}
         for label, (method, options) in methods.items():
             scores = []
@@ -62,7 +62,7 @@ def separation(scratch):
     for path in files[:16]:
         tested, known = np.split(load(path), [5 * RATE])
         voices.append(tested / tested.std())
-        models.append(saved(Model("nmf", fit("nmf", "speech", [known], Recipe())), scratch / path.stem))
+        models.append(saved(Model("nmf", fit("nmf", "speech", [known], Fitting())), scratch / path.stem))
     scores = []
     for pair in (slice(n, n + 2) for n in range(0, len(voices), 2)):
         found = unhiss.separate(sum(voices[pair]), RATE, models[pair])

@@ -6,26 +6,31 @@ from typing import TYPE_CHECKING, Any
 from unhiss.errors import InputError
 
 if TYPE_CHECKING:
-    from unhiss import gains, metrics, neural, noise, presence, reverb, snr
+    from unhiss import audio, gains, metrics, neural, noise, presence, reverb, snr
     from unhiss.api.arrays import enhance
     from unhiss.api.files import enhance_file
     from unhiss.api.separation import separate
     from unhiss.api.stream import Stream
-    from unhiss.batch import enhance_files
+    from unhiss.batch import FailedFiles, enhance_files
     from unhiss.engine.catalogue import methods
     from unhiss.evaluation.analysis import analyze
+    from unhiss.evaluation.inspection.facts import inspect, inspect_file
     from unhiss.spectral.chain import Spectral
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
+    "FailedFiles",
     "InputError",
     "Spectral",
     "Stream",
     "analyze",
+    "audio",
     "enhance",
     "enhance_file",
     "enhance_files",
     "gains",
+    "inspect",
+    "inspect_file",
     "methods",
     "metrics",
     "neural",
@@ -38,19 +43,22 @@ __all__ = [
 
 # Names load on first use, so that `unhiss --help` imports neither NumPy nor numba.
 _HOMES = {
+    "FailedFiles": "batch",
     "Spectral": "spectral.chain",
     "Stream": "api.stream",
     "analyze": "evaluation.analysis",
     "enhance": "api.arrays",
     "enhance_file": "api.files",
     "enhance_files": "batch",
+    "inspect": "evaluation.inspection.facts",
+    "inspect_file": "evaluation.inspection.facts",
     "methods": "engine.catalogue",
     "separate": "api.separation",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in __all__ and name != "batch":
         raise AttributeError(f"module 'unhiss' has no attribute {name!r}")
     module = importlib.import_module(f"unhiss.{_HOMES.get(name, name)}")
     globals()[name] = getattr(module, name) if name in _HOMES else module

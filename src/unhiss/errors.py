@@ -3,8 +3,6 @@
 import importlib
 from types import ModuleType
 
-IS_AN_INPUT = "is an input, and an input is never overwritten: choose another output"
-
 
 class InputError(ValueError):
     """The audio, a file or a setting cannot be used. The message says why, in one line."""

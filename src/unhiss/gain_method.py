@@ -1,14 +1,16 @@
 """Methods that turn each bin of each frame down by a real gain."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 
 from unhiss.base.compiled import kernel
 from unhiss.base.samples import Array
+from unhiss.base.stereo import Link
 from unhiss.framing import Delay, Framer, Grid, low_delay_grid, make_grid
-from unhiss.method import Method
+from unhiss.method import Channels, Each, Method
 from unhiss.settings import setting
 
 
@@ -43,6 +45,8 @@ class Estimator:
 class GainMethod(Method):
     """Base of the methods that estimate a gain. The gain is floored, and two channels can share it."""
 
+    floors_its_gain: ClassVar[bool] = True
+
     max_attenuation_db: float = setting(20.0, "the most that any bin is turned down", 0)
 
     def grid(self, rate: int) -> Grid:
@@ -58,6 +62,9 @@ class GainMethod(Method):
     def start(self, rate: int) -> "GainProcessor":
         grid = self.grid(rate)
         return GainProcessor(grid, self.estimator(grid), self.floor)
+
+    def together(self, processors: Sequence[Any], each: Each, may_link: bool) -> Channels:
+        return GainChannels(processors, each, may_link, float(self.floor))
 
 
 class LowDelayMethod(GainMethod):
@@ -77,7 +84,7 @@ class GainProcessor:
         self.delay = grid.delay + grid.hop * estimator.lookahead
         self.grid = grid
         self.estimate = Estimate()  # of the latest block
-        self._estimator, self._floor = estimator, float(floor)
+        self._estimator, self.floor = estimator, float(floor)
         self._framer, self._wait = Framer(grid), Delay(estimator.lookahead)
 
     def process(self, block: Array) -> Array:
@@ -91,23 +98,38 @@ class GainProcessor:
 
     def apply(self, spectrum: Array, gain: Array) -> Array:
         """Scale `spectrum` in place and synthesise it."""
-        _scale(spectrum.view(np.float32), gain, self._floor)
+        _scale(spectrum.view(np.float32), gain, self.floor)
         return self._framer.synthesise(spectrum)
 
 
-class LinkedPair:
-    """Two channels that both get the larger gain of each bin, so that the stereo image stays put."""
+class GainChannels(Channels):
+    """Estimates for every channel, then applies. Two channels share gains as far as they share a source."""
 
-    def __init__(self, left: GainProcessor, right: GainProcessor) -> None:
-        self.hop, self.delay = left.hop, left.delay
-        self.sides = left, right
+    processors: Sequence[GainProcessor]
+
+    def __init__(
+        self, processors: Sequence[GainProcessor], each: Each, may_link: bool, own_floor: float
+    ) -> None:
+        super().__init__(processors, each)
+        grid, self._own_floor = processors[0].grid, own_floor
+        self.last_hop = grid.hop  # an estimator's last stride may be short
+        self._link = Link(grid.bin_hz, grid.hop_s) if may_link and len(processors) == 2 else None
 
     def process(self, block: Array) -> Array:
-        spectra = [side.analyse(samples) for side, samples in zip(self.sides, block, strict=True)]
-        gain = np.maximum(self.sides[0].estimate.gain, self.sides[1].estimate.gain)
-        return np.array(
-            [side.apply(spectrum, gain) for side, spectrum in zip(self.sides, spectra, strict=True)]
-        )
+        if len(block) == 1:
+            out = self.processors[0].process(block[0])[None]
+            self.speech = self.processors[0].estimate.speech
+            return out
+        spectra = list(self._each(GainProcessor.analyse, self.processors, block))
+        gains: Any = [one.estimate.gain for one in self.processors]
+        if self.processors[0].estimate.speech is not None:
+            self.speech = np.max([one.estimate.speech for one in self.processors], axis=0)
+        gains = self._link(*spectra, *gains) if self._link else gains
+        return np.array(list(self._each(GainProcessor.apply, self.processors, spectra, gains)))
+
+    def set_floor(self, floor: float | None) -> None:
+        for one in self.processors:
+            one.floor = self._own_floor if floor is None else floor
 
 
 @kernel

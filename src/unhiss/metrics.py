@@ -9,7 +9,8 @@ for a signal that is too short or silent for it.
 """
 
 from unhiss.evaluation.metrics.components import kurtosis_ratio, noise_attenuation, speech_snr
-from unhiss.evaluation.metrics.perceptual import cbak, covl, csig, pesq, stoi
+from unhiss.evaluation.metrics.opinion import dnsmos
+from unhiss.evaluation.metrics.perceptual import cbak, covl, csig, estoi, pesq, stoi
 from unhiss.evaluation.metrics.prediction import itakura_saito, llr
 from unhiss.evaluation.metrics.ratios import segsnr, si_sdr, snr
 from unhiss.evaluation.metrics.scores import METRICS, Scores, evaluate
@@ -25,6 +26,8 @@ __all__ = [
     "cbak",
     "covl",
     "csig",
+    "dnsmos",
+    "estoi",
     "evaluate",
     "filter_components",
     "fwsegsnr",

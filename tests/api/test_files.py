@@ -10,8 +10,8 @@ import soundfile
 import unhiss
 from tests.signals import RATE, level_db, snr_db, speech, white, with_noise
 from unhiss import InputError, audio
-from unhiss.api.files import default_target, enhance_file, noise_sample
-from unhiss.engine.plan import make_plan
+from unhiss.api.file_options import FileOptions
+from unhiss.api.files import enhance_file
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_kept_and_removed_add_up_to_the_input(talk, noisy):
     np.testing.assert_allclose(samples(kept) + samples(removed), noisy, atol=1e-6)
 
 
-def test_a_noise_sample_as_a_stretch_a_file_an_array_or_a_plan(talk, noisy):
+def test_a_noise_sample_as_a_stretch_a_file_or_an_array(talk, noisy):
     audio.write(noise := talk.with_name("noise.wav"), noisy[1600:14400], RATE)
     expected = unhiss.enhance(noisy, RATE, noise=noisy[1600:14400])
     assert not np.allclose(expected, unhiss.enhance(noisy, RATE, "statistical"), atol=1e-4)
@@ -68,7 +68,7 @@ def test_a_noise_sample_as_a_stretch_a_file_an_array_or_a_plan(talk, noisy):
         {"noise": noise},
         {"noise": noisy[1600:14400]},
     ]
-    for way in [*ways, {"method": make_plan(noise=noise_sample(noise))}]:
+    for way in ways:
         np.testing.assert_allclose(
             samples(enhance_file(talk, overwrite=True, **way).target), expected, atol=1e-4
         )
@@ -165,4 +165,4 @@ def test_memory_does_not_grow_with_length(tmp_path):
     [("a.b/talk.2.MP3", "a.b/talk.2.clean.MP3"), ("memo.amr", "memo.clean.wav"), ("-", "-")],
 )
 def test_default_names(source, target):
-    assert str(default_target(source)) == target
+    assert str(FileOptions().default_target(source)) == target

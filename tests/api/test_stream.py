@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import unhiss
 from tests.signals import RATE, speech, white, with_noise
-from unhiss.engine.fader import FADE_S
+from unhiss.engine.blending import FADE_S
 
 NOISY = with_noise(speech(1.0))
 

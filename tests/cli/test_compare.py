@@ -17,7 +17,7 @@ import unhiss
 from tests.signals import RATE, level_db, snr_db, speech, white, with_noise
 from unhiss import InputError
 from unhiss.cli import cli
-from unhiss.evaluation.report.comparison import Recipe, compare
+from unhiss.evaluation.report.comparison import Setup, compare
 
 NAME = "-<img src=x onerror=alert(1)>\"'&amp;<!--<script>$(x) {{y}}.wav"
 CLEAN = speech(4, lead_s=1) / 2
@@ -155,7 +155,7 @@ def test_each_command_makes_its_row():
 
 @pytest.mark.usefixtures("_files")
 def test_without_a_reference_the_noise_removed_is_estimated():
-    (row,) = compare(Path("talk.wav"), [Recipe(("statistical",), 9)]).rows
+    (row,) = compare(Path("talk.wav"), [Setup("statistical", 9)]).rows
     assert row.pause_drop_db == pytest.approx(9, abs=0.5)
     assert row.speech_change_db == pytest.approx(0, abs=0.5)
 
@@ -220,11 +220,11 @@ def test_the_speed_leaves_out_what_only_a_first_run_costs(tmp_path, monkeypatch)
     soundfile.write(tmp_path / "in.wav", NOISY, RATE)
     clock, seen = [0.0], set()
 
-    def compiling_once_for_each_length(samples, rate, **options):
+    def compiling_once_for_each_length(plan, samples, rate):
         clock[0] += 0.01 if len(samples) in seen else 5
         seen.add(len(samples))
         return samples
 
-    monkeypatch.setattr("unhiss.evaluation.report.comparison.enhance", compiling_once_for_each_length)
+    monkeypatch.setattr("unhiss.evaluation.report.comparison.run_plan", compiling_once_for_each_length)
     monkeypatch.setattr("time.process_time", lambda: clock[0])
-    assert compare(tmp_path / "in.wav", [Recipe(("lsa",))]).rows[0].speed == pytest.approx(400)
+    assert compare(tmp_path / "in.wav", [Setup("lsa")]).rows[0].speed == pytest.approx(400)

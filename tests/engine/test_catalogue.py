@@ -5,8 +5,14 @@ import pytest
 
 import unhiss
 from unhiss.engine import catalogue
-from unhiss.engine.plan import make_plan
+from unhiss.engine.options import Options
+from unhiss.engine.plan import make_plan as resolve
 from unhiss.settings import Settings, dashed_name, fields_of, setting
+
+
+def make_plan(method=None, live=False, **options):
+    return resolve(Options.of(method, **options), live=live)
+
 
 
 class Example(Settings):

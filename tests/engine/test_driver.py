@@ -7,6 +7,7 @@ import unhiss
 from tests.signals import RATE, band, level_db, snr_db, speech, white, with_noise
 from unhiss.base.samples import from_float
 from unhiss.engine.driver import Driver
+from unhiss.engine.options import Options
 from unhiss.engine.plan import make_plan
 from unhiss.framing import Delay
 from unhiss.method import Method
@@ -43,7 +44,7 @@ LATE = st.builds(Late, hop=st.integers(1, 50), delay=st.integers(0, 120))
 )
 def test_any_blocks_come_back_whole_and_in_time(methods, sizes, channels):
     audio = white((channels, sum(sizes)))
-    driver = Driver(make_plan(methods, max_attenuation_db=6), RATE, channels)
+    driver = Driver(make_plan(Options.of(methods, max_attenuation_db=6)), RATE, channels)
     outs, pushed = [], 0
     for block in np.split(audio, np.cumsum(sizes[:-1]), axis=1):
         outs.append(driver.push(block))
@@ -54,7 +55,7 @@ def test_any_blocks_come_back_whole_and_in_time(methods, sizes, channels):
 
 def test_a_huge_block_is_cut_up():
     audio = white((1, 100_000))
-    driver = Driver(make_plan(Late()), RATE, 1)
+    driver = Driver(make_plan(Options.of(Late())), RATE, 1)
     np.testing.assert_array_equal(np.concatenate([driver.push(audio), driver.finish()], axis=1), audio)
 
 

@@ -11,17 +11,17 @@ from unhiss.neural.features import BANDS, FEATURES, LINES, Features
 from unhiss.neural.inference import Causal, TwoWay
 from unhiss.neural.model import read_model, shipped
 from unhiss.training.corpus import Recording
-from unhiss.training.scenes import SEGMENT, Scenes
+from unhiss.training.neural.scenes import SEGMENT, Scenes
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 onnx = pytest.importorskip("onnx", reason="needs the train extra")
 
 from unhiss.training import batches, neural  # noqa: E402
-from unhiss.training.export import export, recover  # noqa: E402
-from unhiss.training.losses import Loss  # noqa: E402
-from unhiss.training.network import Network  # noqa: E402
-from unhiss.training.trainer import Trainer  # noqa: E402
-from unhiss.training.validation import Validation  # noqa: E402
+from unhiss.training.neural.export import export, recover  # noqa: E402
+from unhiss.training.neural.losses import Loss  # noqa: E402
+from unhiss.training.neural.network import Network  # noqa: E402
+from unhiss.training.neural.trainer import Trainer  # noqa: E402
+from unhiss.training.neural.validation import Validation  # noqa: E402
 
 
 def spectra_of(samples):

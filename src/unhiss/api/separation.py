@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unhiss.api.arrays import enhance
-from unhiss.base.samples import Array
+from unhiss.base.samples import Array, by_channel
 from unhiss.errors import InputError
 from unhiss.framing import Grid
-from unhiss.gain_method import Estimate, Estimator, GainMethod
+from unhiss.gain_method import Estimate, Estimator, GainMethod, GainProcessor
+from unhiss.method import Channels, Each
 from unhiss.models.file import read_model
 from unhiss.models.nmf import Factoriser
 from unhiss.settings import setting
@@ -47,45 +48,61 @@ def separate(
         raise InputError("models must be a list of two or more files from `unhiss train nmf`, one per talker")
     if not all(isinstance(model, str | os.PathLike) for model in models):
         raise InputError("each of the models must be the path of a file from `unhiss train nmf`")
-    talkers = [_Talker(models=tuple(models), index=index) for index in range(len(models))]
-    return [
-        enhance(audio, rate, talker, channel_axis=channel_axis, independent_channels=True, **settings)
-        for talker in talkers
+    audio, method = np.asarray(audio), _Talkers(models=tuple(models))
+    # Each talker gets a copy of the channel, and one factorisation sets the gains of all the copies.
+    sides = [
+        enhance(np.broadcast_to(side, (len(models), len(side))), rate, method, channel_axis=0, **settings)
+        for side in by_channel(audio, channel_axis)
     ]
+    talkers = np.stack(sides, 2 if channel_axis % 2 else 1)
+    return [talker.reshape(audio.shape) for talker in talkers]
 
 
-class _Talker(GainMethod):
+class _Talkers(GainMethod):
     models: tuple[str | Path, ...]
-    index: int
     max_attenuation_db: float = 300.0
     iterations: int = setting(15, "updates of the activations in each frame", 1, 1000)
     memory_s: float = setting(0.0, "time constant of the activations' running mean", 0, 10)
     continuity: float = setting(0.02, "the weight of the prior on the activations; 0 is none", 0, 100)
 
     def estimator(self, grid: Grid) -> Estimator:
-        return _Share(self, grid)
+        return _Shares(self, grid)
+
+    def together(self, processors: Sequence[Any], each: Each, may_link: bool) -> Channels:
+        return _Copies(processors, each)
 
 
-class _Share(Estimator):
-    """One talker's share of the magnitude in each bin. Shares of the power cost more where they are wrong."""
+class _Copies(Channels):
+    processors: Sequence[GainProcessor]
 
-    def __init__(self, talker: _Talker, grid: Grid) -> None:
+    def process(self, block: Array) -> Array:
+        spectrum = self.processors[0].analyse(block[0])
+        gains = self.processors[0].estimate.gain
+        return np.array(
+            [one.apply(spectrum.copy(), gain) for one, gain in zip(self.processors, gains, strict=True)]
+        )
+
+
+class _Shares(Estimator):
+    """Each talker's share of each bin's magnitude. Shares of the power cost more where they are wrong."""
+
+    def __init__(self, talkers: _Talkers, grid: Grid) -> None:
         band = grid.speech_band()
         voices = [
-            (read_model(path, "nmf").speech.spectra_on(band) ** _COMPRESSION, talker.continuity)
-            for path in talker.models
+            (read_model(path, "nmf").speech.spectra_on(band) ** _COMPRESSION, talkers.continuity)
+            for path in talkers.models
         ]
         no_noise = np.empty((0, band.bins), np.float32), 0.0
-        self._factorise = Factoriser(voices, no_noise, grid.memory(talker.memory_s), talker.iterations)
-        self._index, self._edge = talker.index, band.bins
+        self._factorise = Factoriser(voices, no_noise, grid.memory(talkers.memory_s), talkers.iterations)
+        self._edge = band.bins
 
     def __call__(self, spectrum: Array) -> Estimate:
         power, _ = measure(spectrum)
         compressed = power[:, : self._edge] ** (_COMPRESSION / 2)
         voices = np.array(self._factorise(compressed, compressed)[:-1], float) ** (1 / _COMPRESSION)
-        gain = np.empty_like(power)
-        gain[:, : self._edge] = voices[self._index] / voices.sum(0)
+        gains = np.empty((len(voices), *power.shape), np.float32)
+        gains[..., : self._edge] = voices / voices.sum(0)
         # Above the models' band, a frame goes to whoever holds the octave below.
         octave = voices[..., self._edge // 2 :].sum(2, keepdims=True)
-        gain[:, self._edge :] = octave[self._index] / octave.sum(0)
-        return Estimate(spectrum, power, gain=gain)
+        gains[..., self._edge :] = octave / octave.sum(0)
+        return Estimate(spectrum, power, gain=gains)

@@ -47,6 +47,11 @@ def describe_devices() -> list[str]:
 def find_device(device: Device, kind: str) -> dict[str, Any]:
     """An "input" or "output" device as PortAudio describes it: its name, index and default_samplerate."""
     with _reporting(f"find the {'default ' * (device is None)}{kind} device") as sounddevice:
+        if isinstance(device, str) and not device.isdecimal():
+            # Windows lists each device once for every host API, so the default API's is meant.
+            usual = sounddevice.query_hostapis(sounddevice.default.hostapi)["name"]
+            with contextlib.suppress(ValueError):
+                return sounddevice.query_devices(f"{device} {usual}", kind)
         return sounddevice.query_devices(int(device) if str(device).isdecimal() and device else device, kind)
 
 

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from unhiss.audio import pcm
 from unhiss.audio.native import aiff, wav
-from unhiss.audio.reader import BLOCK_FRAMES, Reader, Sound
-from unhiss.audio.suffixes import MUXERS, WAV_SUFFIXES, WRITABLE_SUFFIXES
+from unhiss.audio.reader import BLOCK_FRAMES, Delivery, Reader, Sound
+from unhiss.audio.suffixes import AIFF_SUFFIXES, MUXED_SUFFIXES, WAV_SUFFIXES, WRITABLE_SUFFIXES
 from unhiss.base.failures import blaming
 from unhiss.base.samples import Array, by_channel, check_values, to_float
 from unhiss.base.staging import reopen, staged
@@ -24,20 +24,21 @@ _BY_TYPE = {"u1": pcm.UINT8, "i2": pcm.INT16, "i4": pcm.INT32, "f4": pcm.FLOAT32
 
 
 @contextmanager
-def open_audio(path: FilePath) -> Iterator[Reader]:
+def open_audio(path: FilePath, track: int | None = None) -> Iterator[Reader]:
     """Open an audio or video file for reading in blocks.
 
     The reader has `rate`, `channels`, `seconds` (None if unknown) and `blocks(frames)`, which yields
     float (frames, channels) arrays. Every failure is an `InputError` that names the file.
+    `track` counts the audio tracks from 1; the default is the one that players choose.
     """
     with ExitStack() as stack:
         with blaming(path):
-            reader = choose_reader(stack.enter_context(Path(path).open("rb")), Path(path), stack)
+            reader = choose_reader(stack.enter_context(Path(path).open("rb")), Path(path), stack, track)
         reader.name = str(path)
         yield reader
 
 
-def choose_reader(file: BinaryIO, path: Path | None, stack: ExitStack) -> Reader:
+def choose_reader(file: BinaryIO, path: Path | None, stack: ExitStack, track: int | None = None) -> Reader:
     """The reader for what `file` holds. Without a path that can be opened again, that must be WAV."""
     path = path if file.seekable() else None
     signature = file.read(12)
@@ -54,6 +55,8 @@ def choose_reader(file: BinaryIO, path: Path | None, stack: ExitStack) -> Reader
         if not path:
             raise
         frames = compressed.frames
+    if reader and (track or 1) > 1:
+        raise InputError(f"has one audio track, so there is no track {track}")
     if reader:
         reader.path = path
         return reader
@@ -62,7 +65,7 @@ def choose_reader(file: BinaryIO, path: Path | None, stack: ExitStack) -> Reader
     from unhiss.audio.ffmpeg import containers, decoding
 
     with containers.reporting(decoding.NOT_AUDIO):
-        return decoding.Decoder(path, stack.enter_context(containers.open_container(path)), frames)
+        return decoding.Decoder(path, stack.enter_context(containers.open_container(path)), frames, track)
 
 
 def read(path: FilePath, start: float = 0, stop: float | None = None) -> tuple[Array, int]:
@@ -112,17 +115,58 @@ def write_blocks(
 ) -> None:
     """Write float (frames, channels) blocks. Given a reader, keep all else that its file holds."""
     sound, source = (like.sound, like) if isinstance(like, Reader) else (like, None)
-    suffix = Path(path).suffix.lower()
     with staged(path, overwrite=overwrite) as partial, blaming(path, "write"):
-        if suffix in MUXERS:
-            from unhiss.audio.ffmpeg import muxing
+        write_into(partial, Path(path).suffix.lower(), blocks, Delivery(sound), source)
 
-            muxing.write(partial, suffix, blocks, sound, source)
-        elif suffix in WRITABLE_SUFFIXES:
-            with reopen(partial) as file:
-                if suffix in WAV_SUFFIXES:
-                    wav.write(file, blocks, sound, source, pipe=False)
-                else:
-                    aiff.write(file, blocks, sound, source)
+
+def write_into(
+    path: Path, suffix: str, blocks: Iterable[Array], delivery: Delivery, source: Reader | None
+) -> None:
+    """Fill an empty file in the format of `suffix`."""
+    if _is_muxed(suffix):
+        from unhiss.audio.ffmpeg import muxing
+
+        return muxing.write(path, suffix, blocks, delivery, source)
+    with reopen(path) as file:
+        if suffix in WAV_SUFFIXES:
+            wav.write(file, blocks, delivery, source, pipe=False)
         else:
-            raise InputError(f"its suffix must name a format to write: {' '.join(sorted(WRITABLE_SUFFIXES))}")
+            aiff.write(file, blocks, delivery, source)
+
+
+def stored_as(suffix: str, delivery: Delivery, source: Reader) -> pcm.Encoding | None:
+    """The samples that a file would hold, or None if it is lossy. Refuses a choice that it cannot honour."""
+    encoding: pcm.Encoding | None = delivery.sound.encoding or pcm.INT16
+    if _is_muxed(suffix):
+        from unhiss.audio.ffmpeg import encoding as codecs
+        from unhiss.audio.ffmpeg import muxing
+
+        encoding = codecs.stored_as(muxing.codec_for(suffix, delivery, source), delivery.sound)
+    if encoding and delivery.bit_rate:
+        raise InputError("is lossless, so it takes no --bitrate: that is for MP3, M4A, Ogg and Opus")
+    if delivery.has_fixed_bits and not encoding:
+        raise InputError("is lossy, so it takes no --bits: use --bitrate")
+    if delivery.has_fixed_bits and encoding and encoding.bits != (wanted := delivery.sound.encoding).bits:  # type: ignore[union-attr]
+        raise InputError(f"cannot hold samples of {wanted.bits} bits: write .wav")  # type: ignore[union-attr]
+    return encoding
+
+
+def not_kept(source: Reader, delivery: Delivery, written: Path, suffix: str) -> list[str]:
+    """What the source holds beside its audio, and the file just `written` doesn't."""
+    if source.path is None or not source.may_have_tags:
+        return []
+    lost = []
+    if isinstance(source, wav.WavReader | aiff.AiffReader):
+        own_suffixes = WAV_SUFFIXES if isinstance(source, wav.WavReader) else AIFF_SUFFIXES
+        if suffix in own_suffixes and delivery.keeps_positions_of(source):
+            return []
+        lost = [f"the chunk {name}" for name in source.chunks.untranslated()]
+    from unhiss.audio.ffmpeg import losses
+
+    return losses.not_kept(source, delivery, written) + lost
+
+
+def _is_muxed(suffix: str) -> bool:
+    if suffix not in WRITABLE_SUFFIXES:
+        raise InputError(f"its suffix must name a format to write: {' '.join(sorted(WRITABLE_SUFFIXES))}")
+    return suffix in MUXED_SUFFIXES

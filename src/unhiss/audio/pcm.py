@@ -24,6 +24,11 @@ class Encoding:
         """The smallest float type that holds every sample without loss."""
         return np.float64 if self.bits > (32 if self.kind == "float" else 24) else np.float32
 
+    @property
+    def highest_unclipped(self) -> float:
+        """The largest value that is not stored as the last code."""
+        return 0.95 if self.kind in ("mu-law", "a-law") else 1 - 2.0 ** (2 - self.bits)
+
     def decode(self, data: bytes) -> Array:
         """Floats with full scale at 1."""
         if self.kind == "float":

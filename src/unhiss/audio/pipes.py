@@ -8,20 +8,25 @@ from pathlib import Path
 from typing import BinaryIO
 
 from unhiss.audio import pcm
-from unhiss.audio.formats import FilePath, choose_reader, write_blocks
+from unhiss.audio.formats import FilePath, choose_reader, write_into
 from unhiss.audio.native import wav
-from unhiss.audio.reader import PcmReader, Reader, Sound
+from unhiss.audio.reader import Delivery, PcmReader, Reader, Sound
 from unhiss.audio.suffixes import SUFFIXES
 from unhiss.base.failures import blaming
 from unhiss.base.samples import Array
-from unhiss.base.staging import reopen, staged
+from unhiss.base.staging import reopen
 from unhiss.errors import InputError
 
 RAW_SUFFIXES = (".raw", ".pcm")
 
 
 def is_standard(path: FilePath) -> bool:
-    return os.fspath(path) == "-"
+    return os.fspath(path) in ("-", "/dev/stdin", "/dev/stdout")
+
+
+def is_headerless(path: FilePath) -> bool:
+    """Whether --raw describes this file: its suffix names no other format."""
+    return Path(path).suffix.lower() not in SUFFIXES
 
 
 def is_pipe(path: FilePath) -> bool:
@@ -41,39 +46,44 @@ def parse_raw(raw: int | str) -> Sound:
 
 
 @contextmanager
-def open_source(source: FilePath, raw: Sound | None) -> Iterator[Reader]:
+def open_source(source: FilePath, raw: Sound | None, track: int | None = None) -> Iterator[Reader]:
     """Like `open_audio`, but `-` is standard input, and `raw` describes what has no audio suffix."""
     path = None if is_standard(source) else Path(source)
     name = "standard input" if path is None else str(source)
     with ExitStack() as stack:
         with blaming(name):
             file = stack.enter_context(path.open("rb")) if path else _standard(sys.stdin)
-            if raw and not (path and path.suffix.lower() in SUFFIXES):
+            if raw and (not path or is_headerless(path)):
                 reader: Reader = PcmReader(file, raw)
             elif path and path.suffix.lower() in RAW_SUFFIXES:
                 raise InputError("raw PCM has no header: give its rate with --raw RATE")
             else:
-                reader = choose_reader(file, path, stack)
+                reader = choose_reader(file, path, stack, track)
         reader.name = name
         yield reader
 
 
 def write_target(
-    target: FilePath, blocks: Iterable[Array], source: Reader, raw: Sound | None, *, overwrite: bool
+    target: FilePath,
+    partial: Path | None,
+    blocks: Iterable[Array],
+    delivery: Delivery,
+    source: Reader,
+    raw: Sound | None,
 ) -> None:
-    """Like `write_blocks`, but a pipe gets WAV, or raw PCM if `raw` is given. A closed pipe ends it."""
-    name = "standard output" if is_standard(target) else target
-    if is_pipe(target):
-        with suppress(BrokenPipeError), blaming(name, "write"), _open_pipe(target) as file:
-            if raw:
+    """Fill the file `partial` that will become `target`. Without one, the target is a pipe.
+
+    A pipe gets WAV, or raw PCM if `raw` is given, and ends the work when it is closed.
+    """
+    with suppress(BrokenPipeError), blaming("standard output" if is_standard(target) else target, "write"):
+        if raw and (not partial or is_headerless(target)):
+            with reopen(partial) if partial else _open_pipe(target) as file:
                 _write_raw(file, blocks, source, raw)
-            else:
-                wav.write(file, blocks, source.sound, source, pipe=not _can_rewind(file))
-    elif raw and Path(target).suffix.lower() not in SUFFIXES:
-        with staged(target, overwrite=overwrite) as partial, blaming(name, "write"), reopen(partial) as file:
-            _write_raw(file, blocks, source, raw)
-    else:
-        write_blocks(target, blocks, source, overwrite=overwrite)
+        elif partial:
+            write_into(partial, Path(target).suffix.lower(), blocks, delivery, source)
+        else:
+            with _open_pipe(target) as file:
+                wav.write(file, blocks, delivery, source, pipe=not _can_rewind(file))
 
 
 def _standard(stream: object) -> BinaryIO:

@@ -29,6 +29,26 @@ class Sound:
         check_format(self.rate, self.channels)
 
 
+@dataclass(frozen=True)
+class Delivery:
+    """The form of an output, and what the user has chosen of it."""
+
+    sound: Sound
+    bit_rate: int = 0
+    has_fixed_bits: bool = False
+    has_fixed_rate: bool = False
+    start_s: float = 0  # the part of the source that it holds
+    stop_s: float | None = None
+
+    @property
+    def is_cut(self) -> bool:
+        return bool(self.start_s or self.stop_s)
+
+    def keeps_positions_of(self, source: "Reader") -> bool:
+        """Whether a marker that counts the source's samples is still right."""
+        return self.sound.rate == source.rate and not self.is_cut
+
+
 class Reader(ABC):
     """An open recording, to be read once from start to end."""
 
@@ -36,6 +56,9 @@ class Reader(ABC):
     path: Path | None = None  # None for a pipe, and for raw PCM
     sound: Sound
     may_have_tags = True
+    has_picture = False
+    ends_abruptly = False  # as a recorder that was stopped leaves a file, and so may a broken download
+    track_number = track_count = 1  # among the audio tracks
 
     @property
     def rate(self) -> int:

@@ -17,12 +17,19 @@ class FileError(InputError):
 
 
 @contextmanager
-def blaming(name: object, doing: str = "read") -> Iterator[None]:
-    """Put the file's name before any failure that has none yet. A closed pipe is no failure."""
+def blaming(name: object, doing: str = "read", instead_of: object = None) -> Iterator[None]:
+    """Put the file's name before any failure that has none yet, and `instead_of` a draft's.
+
+    A closed pipe is no failure.
+    """
     try:
         yield
-    except (FileError, BrokenPipeError):
+    except BrokenPipeError:
         raise
+    except FileError as error:
+        if instead_of is None:
+            raise
+        raise FileError(str(error).replace(shown(instead_of), shown(name))) from error
     except InputError as error:
         raise FileError(f"{shown(name)}: {error}") from error
     except OSError as error:

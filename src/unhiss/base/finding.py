@@ -21,11 +21,13 @@ def find_audio(
     *,
     exclude: Collection[Identity] = (),
     unreadable: Callable[[Path, InputError], None] | None = None,
+    passed_over: Callable[[str], object] = lambda suffix: None,
 ) -> list[Path]:
     """The audio and video files in and under `folder`, by extension, in the order of their names.
 
     Hidden files and folders are passed over, and so are the folders in `exclude`. Links are followed,
     but not in a circle. A folder that cannot be listed is given to `unreadable`, or else is an `InputError`.
+    `passed_over` is told the suffix of each other file.
     """
 
     def walk(here: Path, barred: frozenset[Identity]) -> Iterator[Path]:
@@ -49,7 +51,20 @@ def find_audio(
                 is_folder, is_file = entry.is_dir(), entry.is_file()
             if is_folder:
                 yield from walk(here / entry.name, barred | {this})
-            elif is_file and entry.name[entry.name.rfind(".") :].lower() in suffixes:
-                yield here / entry.name
+            elif is_file:
+                suffix = os.path.splitext(entry.name)[1].lower()  # noqa: PTH122
+                if suffix in suffixes and not (suffix == ".ts" and _is_text(here / entry.name)):
+                    yield here / entry.name
+                else:
+                    passed_over(suffix)
 
     return list(walk(Path(folder), frozenset(exclude)))
+
+
+def _is_text(path: Path) -> bool:
+    """TypeScript shares its suffix with MPEG's transport stream, whose headers hold zeros."""
+    try:
+        with path.open("rb") as file:
+            return b"\0" not in file.read(1024)
+    except OSError:
+        return False

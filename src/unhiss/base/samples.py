@@ -42,30 +42,35 @@ def from_float(samples: Array, dtype: DTypeLike) -> Array:
     return scaled.astype(dtype)
 
 
-def by_channel(audio: Array, channel_axis: int = -1) -> Array:
-    """Check an array's type and rank, and view it as (channels, frames)."""
+def by_channel(audio: Array, channel_axis: int | None = None) -> Array:
+    """Check an array's type and rank, and view it as (channels, frames).
+
+    A `channel_axis` of None is the last, for a caller that offers no choice.
+    """
     if audio.dtype not in _TYPES:
         if audio.dtype.kind in "UO" and not audio.ndim:
             raise InputError("audio must be an array of samples; for a file, use enhance_file")
         raise InputError(
             f"samples of type {audio.dtype} are not supported: use float32, float64, int16, int32 or uint8"
         )
-    if channel_axis not in (-2, -1, 0, 1):
+    if channel_axis not in (-2, -1, 0, 1, None):
         raise InputError(f"channel_axis must be 0 or 1, not {channel_axis!r}")
     if audio.ndim == 1:
         return audio[None]
     if audio.ndim != 2:
         raise InputError(f"audio must have the shape (frames,) or (frames, channels), not {audio.shape}")
-    view = audio.T if channel_axis % 2 else audio
+    is_last = channel_axis is None or channel_axis % 2
+    view = audio.T if is_last else audio
     if len(view) > MOST_CHANNELS:
-        layout = (
+        other = (
             "(channels, frames), pass channel_axis=0"
-            if channel_axis % 2
+            if is_last
             else "(frames, channels), pass channel_axis=1"
         )
+        advice = "" if channel_axis is None else f": for {other}"
         raise InputError(
             f"the shape {audio.shape} would mean {len(view)} channels, "
-            f"and the limit is {MOST_CHANNELS}: for {layout}"
+            f"and the limit is {MOST_CHANNELS}{advice}"
         )
     return view
 

@@ -56,9 +56,9 @@ def reopen(partial: Path) -> BinaryIO:
 
 
 @contextmanager
-def scratch(folder: Path) -> Iterator[Path]:
+def scratch(folder: Path, suffix: str = "") -> Iterator[Path]:
     """A name for a step on the way to an output in `folder`, which is the one place known to have room."""
-    path = folder / f"{PARTIAL_PREFIX}{secrets.token_hex(6)}"
+    path = folder / f"{PARTIAL_PREFIX}{secrets.token_hex(6)}{suffix}"
     try:
         path.touch(0o600, exist_ok=False)
         yield path

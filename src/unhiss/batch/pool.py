@@ -5,15 +5,28 @@ import dataclasses
 import functools
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ProcessPoolExecutor, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+    wait,
+)
+from multiprocessing import connection
 from typing import Any, TypeVar
 
+import cloudpickle
+
+from unhiss.base.threads import check_jobs, usable_cores
 from unhiss.errors import InputError
 
 Item = TypeVar("Item")
@@ -23,6 +36,7 @@ Submit = Callable[[list[Any]], Future[list[Any]]]
 # An executor doesn't tell its size. This keeps a large cluster busy and a scheduler's queue short.
 _ASSUMED_WORKERS = 128
 _TASKS_PER_WORKER = 2
+_MOST_ON_WINDOWS = 61  # processes in one pool
 _function_of_this_worker: Callable[[Any], Any]
 
 
@@ -31,15 +45,6 @@ class Failed:
     """Stands in for the result of an item that raised, or that killed its worker."""
 
     reason: str
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def check_jobs(jobs: int | None) -> None:
-    if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
-        raise InputError(f"jobs must be a whole number from 1 up, not {jobs!r}")
 
 
 def run_each(
@@ -58,6 +63,8 @@ def run_each(
     """
     check_jobs(jobs)
     workers = (jobs or _ASSUMED_WORKERS) if executor else min(jobs or usable_cores(), len(items))
+    if sys.platform == "win32" and not executor:
+        workers = min(workers, _MOST_ON_WINDOWS)
     if workers <= 1 and not executor:
         yield from ((item, _call(function, item)) for item in items)
         return
@@ -133,32 +140,41 @@ def _borrow(executor: Executor, function: Callable[[Any], Any]) -> Iterator[Subm
 
 @contextlib.contextmanager
 def _processes(workers: int, function: Callable[[Any], Any]) -> Iterator[Submit]:
+    if multiprocessing.current_process().daemon:  # a worker of another pool may have no children
+        with ThreadPoolExecutor(workers) as threads, _borrow(threads, function) as submit:
+            yield submit
+        return
     # Forked workers start with the kernels loaded, and need no `__main__` guard. Only Linux forks safely.
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    pool = ProcessPoolExecutor(workers, context, _start_worker, (function,))
-    try:
-        yield lambda task: pool.submit(_call_each, task)
-    except BaseException:
-        for process in list(pool._processes.values()):  # Python 3.14 has `kill_workers` for this
-            process.kill()
-        raise
-    finally:
-        pool.shutdown()
+    is_forked = sys.platform == "linux"
+    context = multiprocessing.get_context("fork" if is_forked else "spawn")
+    stop_signal, stop = context.Pipe(duplex=False)
+    given = function if is_forked else cloudpickle.dumps(function)  # unlike pickle, it takes a lambda
+    with (
+        stop_signal,
+        stop,
+        ProcessPoolExecutor(workers, context, _start_worker, (given, stop_signal)) as pool,
+    ):
+        try:
+            yield lambda task: pool.submit(_call_each, task)
+        except BaseException:
+            stop.send(None)
+            raise
 
 
-def _start_worker(function: Callable[[Any], Any]) -> None:
+def _start_worker(function: Any, stop_signal: Any) -> None:
     global _function_of_this_worker
-    _function_of_this_worker = function
+    _function_of_this_worker = pickle.loads(function) if isinstance(function, bytes) else function
     # Ctrl-C reaches the whole process group, and is the parent's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     sys.stderr = sys.__stderr__  # a progress bar's stand-in may have been forked with its lock held
-    threading.Thread(target=_die_with_parent, daemon=True).start()
+    threading.Thread(target=_die_when_told, args=(stop_signal,), daemon=True).start()
 
 
-def _die_with_parent() -> None:
+def _die_when_told(stop_signal: Any) -> None:
+    """Or when the parent dies."""
     if parent := multiprocessing.parent_process():
-        parent.join()
+        connection.wait([parent.sentinel, stop_signal])
         os._exit(1)
 
 

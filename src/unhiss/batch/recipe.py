@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import hashlib
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,20 +13,17 @@ from typing import Any
 import numpy as np
 
 import unhiss
-from unhiss.api.arrays import enhance
-from unhiss.api.files import Stretch, resolve_noise
+from unhiss.api.arrays import run_plan
+from unhiss.api.file_options import FileOptions
 from unhiss.audio.formats import FilePath
-from unhiss.audio.pipes import parse_raw
 from unhiss.base.failures import blaming
 from unhiss.base.samples import Array
-from unhiss.engine.plan import MethodChoice, Plan, make_plan
+from unhiss.engine.options import Options
+from unhiss.engine.plan import Plan
 from unhiss.errors import InputError
 from unhiss.settings import Settings, fields_of
 from unhiss.spectral.gains.table import tabulate
-from unhiss.spectral.noise import Sample
 
-# Stands for each file's own noise, so that a method which cannot use one is refused once and not per file.
-_ANY_SAMPLE = Sample(densities=((1.0, 1.0),))
 _DIGITS = 32
 
 
@@ -34,36 +32,17 @@ class Recipe:
     """What to do to each file."""
 
     plan: Plan
-    file_options: dict[str, Any]
+    file_options: FileOptions
     build: str  # the digest of unhiss itself, with its shipped weights
     settings: str  # the digest of the plan, the user's models and the file options
     models: dict[Path, str]  # the user's model files, and the digest of each
 
     @classmethod
-    def of(
-        cls,
-        method: MethodChoice = None,
-        *,
-        noise: Any = None,
-        noise_from: Stretch | None = None,
-        residual: bool = False,
-        raw: int | str | None = None,
-        **options: Any,
-    ) -> "Recipe":
-        """Check the options of `enhance_file`, once for all files."""
-        noise, noise_from = resolve_noise(noise, noise_from)
+    def of(cls, options: Options, file_options: FileOptions) -> "Recipe":
         models: dict[Path, str] = {}
-        plan = _pin_models(make_plan(method, noise=_ANY_SAMPLE if noise_from else noise, **options), models)
-        raw_sound = None if raw is None else parse_raw(raw)
-        words = _describe((plan, noise_from, bool(residual), raw_sound), plan, models)
-        file_options = {"noise_from": noise_from, "residual": residual, "raw": raw}
+        plan = _pin_models(file_options.plan(options), models)
+        words = _describe((plan, file_options), plan, models)
         return cls(plan, file_options, build_digest(), _digest(" ".join(words).encode()), models)
-
-    @property
-    def options(self) -> dict[str, Any]:
-        """For `enhance_file`. A file's own noise sample has yet to go into the plan."""
-        choice = _plan_options(self.plan) if self.file_options["noise_from"] else {"method": self.plan}
-        return choice | self.file_options
 
     def check_here(self) -> None:
         """Refuse to work where the code or the models are not those that the digests stand for."""
@@ -78,8 +57,15 @@ class Recipe:
 
 
 def stamp(status: os.stat_result) -> tuple[int, int, int]:
-    """Changes whenever a file does: unlike the time of writing, the last one cannot be set back."""
+    """Changes whenever a file does: unlike the time of writing, the last one cannot be set back.
+
+    Windows gives the time of creation there, so a stamp proves nothing unless `stamps_are_proof`.
+    """
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def stamps_are_proof() -> bool:
+    return sys.platform != "win32"
 
 
 def file_digest(path: FilePath) -> str:
@@ -106,16 +92,8 @@ def rehearse(plan: Plan, seconds: float) -> Array:
     tones = np.sign(np.sin(2 * np.pi * 150 * time)) * np.maximum(-np.sin(2 * np.pi * time), 0) ** 4
     probe = (0.3 * tones + np.random.default_rng(0).normal(0, 0.01, len(time))).astype(np.float32)
     with contextlib.suppress(InputError):  # settings that suit only other rates
-        return enhance(probe, rate, **_plan_options(plan))
+        return run_plan(plan, probe, rate)
     return probe
-
-
-def _plan_options(plan: Plan) -> dict[str, Any]:
-    return {
-        "method": plan.methods,
-        "max_attenuation_db": plan.max_attenuation_db,
-        "independent_channels": plan.independent_channels,
-    }
 
 
 def _digest(data: bytes) -> str:
@@ -148,16 +126,18 @@ def _pin_models(value: Any, models: dict[Path, str], may_be_path: bool = False) 
 
 
 def _describe(value: Any, plan: Plan, models: dict[Path, str]) -> Iterator[str]:
-    """Words that are the same in every process, and differ if the output could."""
+    """Words that are the same in every process and every version, and differ if the user's choice does."""
     is_ours = type(value).__module__.startswith("unhiss.")
-    if callable(value) and not is_ours:
+    if dataclasses.is_dataclass(value):
         # The user's code is known by what it does: its name and text may stay while a variable changes.
-        yield _digest(tabulate(value).tobytes())
-    elif dataclasses.is_dataclass(value):
         yield type(value).__qualname__ + ("" if is_ours else _digest(rehearse(plan, 3).tobytes()))
-        yield from _describe(
-            [getattr(value, field.name) for field in dataclasses.fields(value)], plan, models
-        )
+        for field in dataclasses.fields(value):
+            words = list(_describe(getattr(value, field.name), plan, models))
+            # Defaults are left out, since an upgrade may change or add some.
+            if not is_ours or words != list(_describe(field.default, plan, models)):
+                yield from (f"{field.name}=(", *words, ")")
+    elif callable(value) and not is_ours:
+        yield _digest(tabulate(value).tobytes())
     elif isinstance(value, tuple | list):
         yield f"({len(value)}"
         for each in value:

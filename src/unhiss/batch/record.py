@@ -7,16 +7,14 @@ kill at any moment, every output has its line, and a line without its output cla
 import contextlib
 import dataclasses
 import json
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import unhiss
 from unhiss.base.failures import blaming
-from unhiss.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD_NAME = "unhiss-record.jsonl"
 
 
@@ -27,11 +25,15 @@ class Receipt:
     method: str
     seconds: float
     build: str
-    settings: str
+    settings: str | None  # None from format 1, whose digest only the build that made it can compare
     input_stamp: tuple[int, ...]  # size, and times of writing and change
     input_digest: str
     output_stamp: tuple[int, ...]  # size and time of writing, which a rename keeps
     output_digest: str
+    speech_share: float | None = None
+    snr_db: float | None = None
+    removed_db: float | None = None
+    notes: tuple[str, ...] = ()
 
 
 class Record:
@@ -74,55 +76,36 @@ class Record:
     def read(self, file: BinaryIO) -> None:
         for line in file:
             self._line_is_open = not line.endswith(b"\n")
-            # A torn or mangled line is as good as none. Given bytes, `loads` passes over a byte order mark.
-            try:
+            # A line that is torn, mangled or of a later format is as good as none: its output is then kept,
+            # like any file that the record doesn't know. Given bytes, `loads` passes over a byte order mark.
+            with contextlib.suppress(ValueError, KeyError, TypeError, RecursionError):
                 entry = json.loads(line)
-                if (version := entry["format"]) == FORMAT_VERSION:
-                    self._take(entry)
-            except (ValueError, KeyError, TypeError, RecursionError):
-                continue
-            if version != FORMAT_VERSION:
-                raise InputError(f"has format {version!r}, and this unhiss reads format {FORMAT_VERSION}")
+                if entry["format"] in (1, FORMAT_VERSION):
+                    self._take({**entry, "settings": None} if entry["format"] == 1 else entry)
 
     def _take(self, entry: dict[str, Any]) -> None:
         self._errors[entry["output"]] = entry.get("error")
         if entry["status"] == "done":
-            for key in ("input_stamp", "output_stamp"):
-                entry[key] = tuple(entry[key])
-            self._receipts[entry["output"]] = Receipt(*(entry[key] for key in Receipt.__annotations__))
+            known = {key: entry[key] for key in Receipt.__annotations__ if key in entry}
+            lists: dict[str, Any] = {
+                key: tuple(known.get(key, ())) for key in ("input_stamp", "output_stamp", "notes")
+            }
+            self._receipts[entry["output"]] = Receipt(**known | lists)
 
     def _name(self, target: Path) -> str:
         return "/".join(target.parts[self._depth :])
 
 
 @contextlib.contextmanager
-def open_record(folder: Path | None) -> Iterator[tuple[Record, bool]]:
-    """Yield the folder's record, and whether no other run is at work there."""
+def open_record(folder: Path | None) -> Iterator[Record]:
     if folder is None:
-        yield Record(), False
+        yield Record()
         return
     path = folder / RECORD_NAME
     with contextlib.ExitStack() as stack:
         with blaming(folder, "write"):
             folder.mkdir(parents=True, exist_ok=True)
-            file = stack.enter_context(path.open("a+b", buffering=0))
-        record = Record(path, file)
-        is_alone = _join(file)
+            record = Record(path, stack.enter_context(path.open("a+b", buffering=0)))
         with blaming(path), path.open("rb") as lines:
             record.read(lines)
-        yield record, is_alone
-
-
-def _join(file: BinaryIO) -> bool:
-    """Each run holds a shared lock, which ends with its process. False also where there are no locks."""
-    if sys.platform == "win32":
-        return False
-    import fcntl
-
-    is_alone = False
-    with contextlib.suppress(OSError):
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        is_alone = True
-    with contextlib.suppress(OSError):
-        fcntl.flock(file, fcntl.LOCK_SH)
-    return is_alone
+        yield record

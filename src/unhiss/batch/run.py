@@ -1,66 +1,37 @@
 """Enhances many files, and only those that are missing."""
 
 import contextlib
-import dataclasses
 import functools
 import os
-import re
-import secrets
-import shutil
 import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from pathlib import Path
 from stat import S_ISREG
-from typing import Any
+from typing import Any, Literal
 
+from unhiss.api.file_options import FileOptions
 from unhiss.api.files import Progress
 from unhiss.audio.formats import FilePath
 from unhiss.base.failures import ALREADY_EXISTS, HOW_TO_REPLACE, FileError, blaming
 from unhiss.base.finding import Identity, identity
+from unhiss.base.protection import Inputs
 from unhiss.base.staging import PARTIAL_PREFIX, publish
+from unhiss.base.threads import check_jobs, usable_cores
+from unhiss.base.times import Stretch
+from unhiss.batch.drafts import Drafts, sweep
 from unhiss.batch.mapping import map_outputs
-from unhiss.batch.pool import Failed, check_jobs, run_each
-from unhiss.batch.recipe import Recipe, rehearse, stamp
+from unhiss.batch.pool import Failed, run_each
+from unhiss.batch.recipe import Recipe, rehearse, stamp, stamps_are_proof
 from unhiss.batch.record import Receipt, Record, open_record
+from unhiss.batch.summary import FailedFiles, Outcome, Summary
 from unhiss.batch.work import Task, work
-from unhiss.engine.plan import MethodChoice
-from unhiss.errors import IS_AN_INPUT, InputError, shown
+from unhiss.engine.options import MethodChoice, Music, NoiseChoice, Options, Preset, Voices
+from unhiss.engine.plan import is_noise_file
+from unhiss.errors import InputError, shown
 
 # Short clips travel to a worker together, up to this much.
 _TASK_BYTES, _TASK_FILES = 4 << 20, 48
-_DRAFTS_NAME = re.compile(re.escape(PARTIAL_PREFIX) + "run[0-9a-f]{12}")
-
-
-class FailedFiles(UserWarning):
-    """`enhance_files` went on past files that it could not do."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Outcome:
-    """What became of one input. `seconds` is the length of its audio; `error` is one line, with the name."""
-
-    source: Path
-    target: Path | None
-    seconds: float = 0
-    error: str | None = None
-
-
-@dataclasses.dataclass
-class Summary:
-    """Every input is in one of the lists. `skipped` are those that an earlier run had done."""
-
-    record: Path | None
-    done: list[Outcome] = dataclasses.field(default_factory=list, repr=False)
-    skipped: list[Outcome] = dataclasses.field(default_factory=list, repr=False)
-    failed: list[Outcome] = dataclasses.field(default_factory=list)
-
-    def __str__(self) -> str:
-        minutes = sum(outcome.seconds for outcome in self.done) / 60
-        return (
-            f"{len(self.done)} enhanced ({minutes:.1f} min of audio), "
-            f"{len(self.skipped)} already done, {len(self.failed)} failed"
-        )
 
 
 def enhance_files(
@@ -68,11 +39,31 @@ def enhance_files(
     output: FilePath | None = None,
     method: MethodChoice = None,
     *,
+    max_attenuation_db: float | None = None,
+    noise: NoiseChoice = None,
+    latency_ms: float | None = None,
+    independent_channels: bool = False,
+    voices: Voices = "all",
+    music: Music | None = None,
+    level: bool | None = None,
+    loudness: float | None = None,
+    preset: Preset | None = None,
+    noise_from: str | Stretch | None = None,
+    residual: bool = False,
+    raw: int | str | None = None,
+    track: int | Literal["all"] | None = None,
+    start: float | str | None = None,
+    stop: float | str | None = None,
+    format: str | None = None,
+    rate: int | None = None,
+    mono: bool = False,
+    bits: Literal[8, 16, 24, 32] | None = None,
+    bitrate: float | None = None,
     jobs: int | None = None,
     executor: Executor | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
-    **options: Any,
+    **settings: Any,
 ) -> Summary:
     """Enhance folders and files into a folder. Called again, it does only what is missing.
 
@@ -82,15 +73,17 @@ def enhance_files(
         One folder is mirrored into `output`. Of several inputs, each goes there under its own name.
     output : path
         Without it, the folder calls gives calls.clean, and files get outputs beside them and no record.
-    method, **options
-        As for `enhance_file`. A noise array needs its rate: pass ``unhiss.noise.Sample.of(samples, rate)``.
+    method, **settings
+        These, and every option from `max_attenuation_db` to `bitrate`, are as for `enhance_file`.
+        A noise array needs its rate: pass ``unhiss.noise.Sample.of(samples, rate)``.
     jobs : int
         Worker processes: by default one for each core, and for 1 none. With `executor`, the number of its
         workers: twice as many tasks are kept in flight, by default 256.
     executor : concurrent.futures.Executor
         Runs the files in place of the processes. Its workers must see them at the same paths.
     overwrite : bool
-        Replace outputs that are not up to date. Without it they count as failed, and stay as they are.
+        Replace outputs that are not up to date, or that another version of unhiss made. Without it the
+        first count as failed and the second as done, and both stay as they are.
     progress : callable
         Called with the bytes of input done, and the total.
 
@@ -104,87 +97,93 @@ def enhance_files(
     InputError
         If the options are wrong, two inputs would share an output, or the record cannot be written.
     """
+    options, file_options = Options.among(locals()), FileOptions.among(locals())
+    summary = enhance_many(sources, output, options, file_options, overwrite, jobs, executor, progress)
+    if summary.failed:
+        warnings.warn(
+            f"{len(summary.failed)} failed; the first: {summary.failed[0].error}", FailedFiles, stacklevel=2
+        )
+    return summary
+
+
+def enhance_many(
+    sources: FilePath | Iterable[FilePath],
+    output: FilePath | None,
+    options: Options,
+    file_options: FileOptions,
+    overwrite: bool,
+    jobs: int | None,
+    executor: Executor | None,
+    progress: Progress | None,
+) -> Summary:
     check_jobs(jobs)
-    recipe = Recipe.of(method, **options)
+    recipe = Recipe.of(options, file_options)
     mapping = map_outputs(
-        [sources] if isinstance(sources, str | os.PathLike) else sources,
-        output,
-        residual=recipe.file_options["residual"],
-        raw=recipe.file_options["raw"] is not None,
+        [sources] if isinstance(sources, str | os.PathLike) else sources, output, file_options
     )
-    noise_files = [noise] if isinstance(noise := options.get("noise"), str | os.PathLike) else []
-    with open_record(mapping.folder) as (record, is_alone):
-        run = _Run(recipe, record, overwrite, is_remote=executor is not None)
+    noise_files: list[Any] = [options.noise] if is_noise_file(options.noise) else []
+    inputs = Inputs([*mapping.targets, *noise_files, *recipe.models])
+    with open_record(mapping.folder) as record, Drafts(mapping.folder) as drafts:
+        sweep({target.parent for target in mapping.targets.values()} | {*filter(None, [mapping.folder])})
+        run = _Run(recipe, record, drafts, inputs, overwrite, is_remote=executor is not None)
+        run.summary.passed_over = mapping.passed_over
         run.summary.failed += [
             Outcome(path, None, error=str(why)) for path, why in mapping.unreadable.items()
         ]
-        if is_alone:
-            _sweep({target.parent for target in mapping.targets.values()})
-        with contextlib.closing(run):
-            run.sort_out(mapping.targets, protected=[*map(Path, noise_files), *recipe.models])
-            run.execute(jobs, executor, progress)
-    if failed := run.summary.failed:
-        warnings.warn(f"{len(failed)} failed; the first: {failed[0].error}", FailedFiles, stacklevel=2)
+        run.sort_out(mapping.targets)
+        run.execute(jobs, executor, progress)
     return run.summary
 
 
 class _Run:
     """The caller's side of a batch. It alone writes the record and gives outputs their names."""
 
-    def __init__(self, recipe: Recipe, record: Record, overwrite: bool, is_remote: bool) -> None:
+    def __init__(
+        self, recipe: Recipe, record: Record, drafts: Drafts, inputs: Inputs, overwrite: bool, is_remote: bool
+    ) -> None:
         self.summary = Summary(record.path)
-        self._drafts: dict[Path, str] = {}
         self._tasks: dict[Task, tuple[Path, Path]] = {}
-        self._recipe, self._record, self._overwrite = recipe, record, overwrite
+        self._recipe, self._record, self._drafts, self._overwrite = recipe, record, drafts, overwrite
         self._locate = (lambda path: str(path.absolute())) if is_remote else str
-        self._inputs: set[Identity] = set()
+        self._inputs = inputs
         self._outputs: set[Identity] = set()
 
-    def sort_out(self, targets: dict[Path, Path], protected: list[Path]) -> None:
+    def sort_out(self, targets: dict[Path, Path]) -> None:
         """Settle what can be told without reading any audio, and make a task of each other file."""
-        self._inputs = {identity(path.stat()) for path in protected}
-        statuses = {}
         for source, target in targets.items():
-            with self._attempt(source, target), blaming(source):
-                statuses[source] = source.stat()
-        self._inputs.update(map(identity, statuses.values()))
-        for source, status in statuses.items():
-            with self._attempt(source, target := targets[source]):
+            with self._attempt(source, target):
+                with blaming(source):
+                    status = source.stat()
                 self._consider(source, status, target)
 
     def _consider(self, source: Path, status: os.stat_result, target: Path) -> None:
         earlier = None
         if found := self._occupant(target):
             earlier = self._record.receipt(target)
-            if problem := self._outdated(earlier):
-                if not self._overwrite:
-                    raise InputError(f"{problem}: {HOW_TO_REPLACE}")
+            if (problem := self._outdated(earlier)) and not self._overwrite:
+                raise InputError(f"{problem}: {HOW_TO_REPLACE}")
+            if problem or not earlier or (self._overwrite and earlier.build != self._recipe.build):
                 earlier = None
-            elif earlier and earlier.input_stamp + earlier.output_stamp == stamp(status) + stamp(found)[:2]:
-                self._outputs.add(identity(found))
-                return self.summary.skipped.append(Outcome(source, target, earlier.seconds))
-        draft = f"{self._drafts_in(target.parent)}{os.sep}{PARTIAL_PREFIX}{len(self._tasks)}{target.suffix}"
-        task = Task(self._locate(source), self._locate(target), draft, status.st_size, earlier)
+            elif (
+                stamps_are_proof()
+                and earlier.input_stamp + earlier.output_stamp == stamp(status) + stamp(found)[:2]
+            ):
+                return self._skip(source, target, earlier)
+        draft = self._drafts.beside(target.parent) / f"{PARTIAL_PREFIX}{len(self._tasks)}{target.suffix}"
+        task = Task(self._locate(source), self._locate(target), self._locate(draft), status.st_size, earlier)
         self._tasks[task] = source, target
 
-    def _drafts_in(self, folder: Path) -> str:
-        """A hidden folder beside the outputs. Removing it removes whatever a dead worker has left."""
-        if folder not in self._drafts:
-            (drafts := folder / f"{PARTIAL_PREFIX}run{secrets.token_hex(6)}").mkdir(parents=True)
-            self._drafts[folder] = self._locate(drafts)
-        return self._drafts[folder]
-
-    def close(self) -> None:
-        for drafts in self._drafts.values():
-            shutil.rmtree(drafts, ignore_errors=True)
+    def _skip(self, source: Path, target: Path, receipt: Receipt) -> None:
+        self._outputs.add(identity(target.stat()))
+        self.summary.skipped.append(Outcome.of(source, target, receipt))
+        self.summary.by_another_version += receipt.build != self._recipe.build
 
     def _occupant(self, target: Path) -> os.stat_result | None:
         """The file with the target's name, if any. One that even --overwrite must spare is an error."""
         if not os.path.lexists(target):
             return None
         status = target.stat()
-        if identity(status) in self._inputs:
-            raise InputError(IS_AN_INPUT)
+        self._inputs.refuse(target)
         if not S_ISREG(status.st_mode):
             raise InputError("is not an ordinary file")
         return status
@@ -192,21 +191,22 @@ class _Run:
     def _outdated(self, earlier: Receipt | None) -> str | None:
         if earlier is None:
             return "already exists"
-        if earlier.settings != self._recipe.settings:
-            return "was made with other settings or another model"
-        if earlier.build != self._recipe.build:
-            return "was made by another version of unhiss or its weights"
-        return None
+        recipe = self._recipe
+        is_same = (
+            earlier.settings == recipe.settings if earlier.settings else earlier.method == recipe.plan.name
+        )
+        return None if is_same else "was made with other settings or another model"
 
     def execute(self, jobs: int | None, executor: Executor | None, progress: Progress | None) -> None:
         done, total = 0, sum(task.size for task in self._tasks)
         report = progress or (lambda done, total: None)
-        within = None
+        within, cores = None, 1
         if executor is None and len(self._tasks) == 1:
+            cores = jobs or usable_cores()
             within = lambda seconds, whole: report(total * seconds / whole if whole else 0, total)  # noqa: E731
         elif executor is None and self._tasks and jobs != 1:
             rehearse(self._recipe.plan, 0.3)  # so that kernels compile once, and not in each worker
-        function = functools.partial(work, self._recipe, self._overwrite, within)
+        function = functools.partial(work, self._recipe, self._overwrite, cores, within)
         results = run_each(function, list(self._tasks), jobs=jobs, executor=executor, share=_share)
         with contextlib.closing(results):
             for task, result in results:
@@ -221,9 +221,9 @@ class _Run:
             raise FileError(result.reason if is_named else f"{shown(source)}: {result.reason}")
         receipt, has_draft = result
         if not has_draft:
-            self._record.add(source, target, receipt)
-            self._outputs.add(identity(target.stat()))
-            return self.summary.skipped.append(Outcome(source, target, receipt.seconds))
+            if receipt != task.earlier:
+                self._record.add(source, target, receipt)
+            return self._skip(source, target, receipt)
         if found := self._occupant(target):
             # Two names can be one file: through a linked folder, or on a disk that ignores case.
             if identity(found) in self._outputs and found.st_nlink == 1:
@@ -235,7 +235,7 @@ class _Run:
         self._record.add(source, target, receipt)
         publish(draft, target, self._overwrite)
         draft.unlink(missing_ok=True)
-        self.summary.done.append(Outcome(source, target, receipt.seconds))
+        self.summary.done.append(Outcome.of(source, target, receipt))
 
     @contextlib.contextmanager
     def _attempt(self, source: Path, target: Path) -> Iterator[None]:
@@ -250,11 +250,3 @@ class _Run:
 
 def _share(task: Task) -> float:
     return max(task.size / _TASK_BYTES, 1 / _TASK_FILES)
-
-
-def _sweep(folders: Iterable[Path]) -> None:
-    """Remove the drafts of runs that were killed."""
-    for folder in folders:
-        with contextlib.suppress(OSError):
-            for name in filter(_DRAFTS_NAME.fullmatch, os.listdir(folder)):  # noqa: PTH208
-                shutil.rmtree(folder / name)

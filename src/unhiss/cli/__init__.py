@@ -4,6 +4,7 @@ import atexit
 import gc
 import importlib
 import os
+import shlex
 import signal
 import sys
 from typing import Any
@@ -28,6 +29,8 @@ class LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self._places:
+            if "enhance" in self._places and os.path.exists(cmd_name):  # noqa: PTH110
+                raise click.UsageError(f"to clean it, run: unhiss enhance {shlex.quote(cmd_name)}")
             return None
         module, name = self._places[cmd_name].split(":")
         return getattr(importlib.import_module(module), name)
@@ -38,7 +41,7 @@ class LazyGroup(click.Group):
     places={
         **{
             name: f"unhiss.cli.{name}:command"
-            for name in ("demo", "enhance", "methods", "score", "compare", "mix", "live")
+            for name in ("demo", "enhance", "inspect", "methods", "score", "compare", "mix", "live")
         },
         "train": "unhiss.cli:train",
     },

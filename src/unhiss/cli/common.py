@@ -2,13 +2,13 @@
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import click
 
-from unhiss.errors import IS_AN_INPUT, InputError, shown
+from unhiss.base.times import seconds
+from unhiss.errors import InputError, shown
 
 Progress = Callable[[float, float | None], None]
 
@@ -36,7 +36,7 @@ method_option = click.option(
     "methods",
     multiple=True,
     metavar="NAME",
-    help="See `unhiss methods`. Repeat it to run several in turn.",
+    help="See `unhiss methods`. Repeat it, or write wpe+neural, to run several in turn.",
 )
 set_option = click.option(
     "--set",
@@ -63,11 +63,57 @@ shifts_option = click.option(
 )
 
 
-def refuse_inputs(targets: Iterable[Path], sources: list[Path]) -> None:
-    """An input is never replaced, whatever `--overwrite` says."""
-    for target in targets:
-        if target.exists() and any(source.exists() and target.samefile(source) for source in sources):
-            raise InputError(f"{target}: {IS_AN_INPUT}")
+latency_option = click.option(
+    "--latency-ms", type=float, metavar="MS", help="A delay down to 8, for statistical and its relatives."
+)
+voices_option = click.option(
+    "--voices",
+    type=click.Choice(["all", "nearest"]),
+    default="all",
+    help="nearest also removes talkers in the background.  [default: all]",
+)
+_RECORDING_OPTIONS = (
+    click.option(
+        "--preset",
+        type=click.Choice(["podcast"]),
+        help="Repair what is found, keep music, level, and set -16 LUFS.",
+    ),
+    click.option(
+        "--music",
+        type=click.Choice(["auto", "keep", "remove"]),
+        help="auto, the networks' default, keeps music that nobody talks over. keep also keeps a bed.",
+    ),
+    voices_option,
+    click.option("--level/--no-level", default=None, help="Bring talkers and passages to one level."),
+    click.option(
+        "--loudness", type=float, metavar="LUFS", help="Such as -16. True peaks are limited to -1 dB."
+    ),
+    click.option(
+        "--noise", metavar="FILE", help="A recording of the noise alone, or a noise tracker's name."
+    ),
+    click.option("--noise-from", metavar="START:STOP", help="The seconds of the input that hold only noise."),
+    click.option("--independent-channels", is_flag=True, help="Never share gains between two channels."),
+    latency_option,
+)
+
+
+def recording_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """What `enhance` and `compare` both take."""
+    for option in reversed(_RECORDING_OPTIONS):
+        command = option(command)
+    return command
+
+
+def as_time(text: str) -> float:
+    try:
+        return seconds(text)
+    except InputError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def print_result(text: str) -> None:
+    """CSV and JSON are UTF-8, whatever the system's own encoding is."""
+    click.echo(text.encode(errors="backslashreplace"))
 
 
 @contextlib.contextmanager

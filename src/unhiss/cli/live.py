@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 import click
 
 from unhiss.cli import common
-from unhiss.cli.choosing import choose_methods, latency_option
 from unhiss.cli.common import announce_compiling, say
 from unhiss.errors import shown
 
@@ -31,7 +30,8 @@ _METER_DB, _METER_CELLS = 60, 12
 @common.method_option
 @common.set_option
 @common.strength_option
-@latency_option
+@common.voices_option
+@common.latency_option
 @click.option("--rate", type=int, metavar="HZ", help="The default is the microphone's own.")
 @click.option("--channels", type=int, default=1, metavar="N", help="The default is 1.")
 @click.option(
@@ -51,6 +51,7 @@ def command(
     methods: tuple[str, ...],
     settings: dict[str, str],
     max_attenuation_db: float | None,
+    voices: str,
     latency_ms: float | None,
     rate: int | None,
     channels: int,
@@ -67,10 +68,13 @@ def command(
         click.echo("\n".join(map(shown, devices.describe_devices())) or "There are no audio devices.")
         return
     from unhiss.api.stream import Stream
+    from unhiss.engine.options import Options
+    from unhiss.engine.plan import make_plan
 
     microphone, output = devices.find_device(source, "input"), devices.find_device(sink, "output")
     rate = round(microphone["default_samplerate"]) if rate is None else rate
-    chosen = choose_methods(methods, settings, latency_ms, live=True)
+    options = Options(method=methods or None, voices=voices, latency_ms=latency_ms, settings=settings)  # type: ignore[arg-type]
+    chosen = make_plan(options, live=True, one_pass=True).methods
     announce_compiling()
     stream = Stream(rate, channels, chosen, max_attenuation_db=max_attenuation_db)
     stream.warm_up()

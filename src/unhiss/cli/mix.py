@@ -7,10 +7,11 @@ from pathlib import Path
 
 import click
 
-from unhiss.cli.common import overwrite_option, refuse_inputs, say
+from unhiss.cli.common import overwrite_option, say
 from unhiss.errors import InputError
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
+_MOST_SAMPLES = 30 * 60 * 48_000 * 2  # mixing holds several copies
 
 
 @click.command("mix")
@@ -42,6 +43,7 @@ def command(
 
     from unhiss import audio
     from unhiss.base.failures import blaming
+    from unhiss.base.protection import refuse_inputs
     from unhiss.base.staging import staged
     from unhiss.evaluation.loading import load
     from unhiss.evaluation.mixing import NOISE_COLOURS, mix
@@ -53,20 +55,18 @@ def command(
     with contextlib.ExitStack() as both_or_neither:
         # Staged first, so that an output that cannot be written is refused before the work.
         partials = [both_or_neither.enter_context(staged(each, overwrite=overwrite)) for each in targets]
-        voice, sound = load(speech)
+        voice, sound = load(speech, _MOST_SAMPLES)
         background: str | np.ndarray = str(noise)
         if str(noise) not in NOISE_COLOURS or noise.exists():
-            background, form = load(noise)
+            background, form = load(noise, _MOST_SAMPLES)
             if form.rate != sound.rate:
                 background = soxr.resample(background, form.rate, sound.rate)
         with blaming(f"{speech} + {noise}"):
             mixture = mix(voice, background, sound.rate, snr_db, seed=seed)
         for partial, target, samples in zip(partials, targets, (mixture.noisy, mixture.clean), strict=False):
-            try:
+            with blaming(target, instead_of=partial):
                 blocks = np.array_split(samples, math.ceil(len(samples) / sound.rate))
                 audio.write_blocks(partial, blocks, sound, overwrite=True)
-            except InputError as error:
-                raise InputError(str(error).replace(str(partial), str(target))) from error
     if mixture.gain < 1:
         advice = "" if clean_output else ": to score it, write a reference at that level with --clean-output"
         say(f"{output} was turned down by {-20 * math.log10(mixture.gain):.1f} dB so as not to clip{advice}")

@@ -23,8 +23,23 @@ def _keep_freed_memory() -> None:
 
 
 @click.command("neural")
-@click.option("--speech", type=_FOLDER, required=True, help="Clean speech, best with a file for each talker.")
-@click.option("--noise", type=_FOLDER, required=True, help="Noise with no foreground speech.")
+@click.option(
+    "--speech",
+    type=_FOLDER,
+    required=True,
+    multiple=True,
+    help="Clean speech: a file or a folder for each talker.",
+)
+@click.option("--noise", type=_FOLDER, required=True, multiple=True, help="Noise with no foreground speech.")
+@click.option("--rooms", type=_FOLDER, multiple=True, help="Impulse responses.  [default: made-up rooms]")
+@click.option("--expressive", type=_FOLDER, multiple=True, help="Laughter, whispers and song, to be kept.")
+@click.option(
+    "--voices",
+    type=click.Choice(["all", "nearest"]),
+    default="all",
+    show_default=True,
+    help="Whether the network keeps every talker, or removes far ones.",
+)
 @click.option(
     "--output", "-o", type=click.Path(path_type=Path), required=True, help="The model file to write."
 )
@@ -49,12 +64,12 @@ def _keep_freed_memory() -> None:
     "--seed", type=click.IntRange(0, 2**32), default=0, help="Of the first weights and the mixtures."
 )
 @overwrite_option
-def command(speech: Path, noise: Path, output: Path, **options: Any) -> None:
+def command(speech: tuple[Path], noise: tuple[Path], output: Path, **options: Any) -> None:
     """Fit or fine-tune the network. If it is interrupted, the same command resumes it."""
     for package in "torch", "onnx", "pesq", "pystoi":
         import_extra(package, "train")
     from unhiss.neural.model import read_model
-    from unhiss.training.neural import train
+    from unhiss.training.neural.run import train
 
     _keep_freed_memory()
     with progress_bar("Training") as progress:

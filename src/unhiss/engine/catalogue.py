@@ -45,6 +45,7 @@ _METHODS = {
     "comb": "waveform.comb:Comb",
     "harmonic": "waveform.harmonic:Harmonic",
     "hum": "waveform.hum:Hum",
+    "declip": "waveform.declip:Declip",
     "dct": "waveform.dct:Dct",
     "wavelet": "waveform.wavelet:Wavelet",
     "late-reverb": "reverb.late_reverb:LateReverb",

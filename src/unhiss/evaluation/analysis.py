@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from unhiss.base.limits import check_format
 from unhiss.base.samples import Array
-from unhiss.engine.plan import MethodChoice, make_plan
+from unhiss.engine.options import MethodChoice, Options
+from unhiss.engine.plan import make_plan
 from unhiss.errors import InputError
 from unhiss.evaluation.metrics.pair import float_channels
 from unhiss.evaluation.tracing import trace_gain, trace_outcome
@@ -44,7 +45,7 @@ class Analysis:
         """Draw all six arrays, and save the figure if there is a `path`. Needs the ``plot`` extra."""
         from unhiss.evaluation.report.plotting import draw_analysis, save
 
-        figure = draw_analysis(self)
+        figure = draw_analysis(self.method, vars(self), self.derived)
         if path is not None:
             save(figure, path, overwrite=overwrite)
         return figure
@@ -63,8 +64,8 @@ def analyze(audio: ArrayLike, rate: int, method: MethodChoice = None, **options:
     rate : int
         Samples per second.
     method, **options
-        As for `unhiss.enhance`. For a sequence, or a method that applies no gain to each bin, the gain is
-        the output's magnitude over the input's.
+        As for `unhiss.Stream`, but any method will do. For a sequence, or a method that applies no gain
+        to each bin, the gain is the output's magnitude over the input's.
 
     Examples
     --------
@@ -78,7 +79,7 @@ def analyze(audio: ArrayLike, rate: int, method: MethodChoice = None, **options:
     if not channels.size:
         raise InputError("the audio has no samples")
     check_format(rate, 1)
-    plan = make_plan(method, rate=rate, **options)
+    plan = make_plan(Options.of(method, **options), one_pass=True, rate=rate)
     own = trace_gain(plan, int(rate))
     trace = own or trace_outcome(plan, int(rate), channels[0])
     grid = trace.grid

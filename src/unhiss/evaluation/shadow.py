@@ -12,7 +12,7 @@ from unhiss.evaluation.metrics.components import kurtosis_ratio, noise_attenuati
 from unhiss.evaluation.metrics.pair import float_channels
 
 if TYPE_CHECKING:
-    from unhiss.engine.plan import MethodChoice
+    from unhiss.engine.options import MethodChoice
 
 
 class TradeOff(NamedTuple):
@@ -32,6 +32,8 @@ def filter_components(
     applies a gain to each bin, or ``modified-kalman``.
     """
     # These bring numba, which the other metrics do without.
+    from unhiss.engine.blending import Strength, blend
+    from unhiss.engine.options import Options
     from unhiss.engine.plan import make_plan
     from unhiss.evaluation.tracing import trace_gain
     from unhiss.spectral.modified_kalman import ModifiedKalman
@@ -42,7 +44,8 @@ def filter_components(
             f"speech and noise must be mono and equally long, not {np.shape(speech)} and {np.shape(noise)}"
         )
     check_format(rate, 1)
-    plan, (voice, background) = make_plan(method, rate=rate, **options), (part[0] for part in parts)
+    plan = make_plan(Options.of(method, **options), one_pass=True, rate=rate)
+    voice, background = (part[0] for part in parts)
     if trace := trace_gain(plan, int(rate)):
         kept, left = trace.filter(voice + background, [voice, background])
         return kept, left
@@ -50,8 +53,11 @@ def filter_components(
     if more or not isinstance(chosen, ModifiedKalman):
         raise InputError(f"{plan.name} does not work by one gain per bin; statistical and neural do")
     kept, left = chosen.filter_components(voice, background, int(rate))
-    dry = 0 if plan.max_attenuation_db is None else 10 ** (-plan.max_attenuation_db / 20)
-    return kept + dry * (voice - kept), left + dry * (background - left)
+    if plan.max_attenuation_db is None:
+        return kept, left
+    strength = Strength(int(rate), 1, 10 ** (-plan.max_attenuation_db / 20))
+    share = strength((kept + left)[None], (voice + background)[None])[0]
+    return blend(kept, voice, share), blend(left, background, share)
 
 
 def trade_off(

@@ -1,11 +1,10 @@
 """Runs a method on one channel with its estimates in view."""
 
-import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
 
-from unhiss.api.arrays import enhance
+from unhiss.api.arrays import run_plan
 from unhiss.base.samples import Array
 from unhiss.engine.plan import Plan
 from unhiss.framing import Framer, Grid, make_grid
@@ -55,7 +54,7 @@ def trace_gain(plan: Plan, rate: int) -> Trace | None:
     if more or not isinstance(chosen, GainMethod):
         return None
     if plan.max_attenuation_db is not None:
-        chosen = dataclasses.replace(chosen, max_attenuation_db=plan.max_attenuation_db)
+        chosen = chosen.limited_to(plan.max_attenuation_db)
     grid = chosen.grid(rate)
     return Trace(grid, chosen.estimator(grid), chosen.floor)
 
@@ -63,7 +62,7 @@ def trace_gain(plan: Plan, rate: int) -> Trace | None:
 def trace_outcome(plan: Plan, rate: int, samples: Array) -> Trace:
     """For any plan: the gain that its output amounts to, and the noise estimate of its first method."""
     grid = make_grid(rate)
-    enhanced = enhance(samples, rate, plan.methods, max_attenuation_db=plan.max_attenuation_db)
+    enhanced = run_plan(plan, samples, rate)
     return Trace(grid, _Outcome(grid, enhanced, getattr(plan.methods[0], "noise", None)), np.float32(0))
 
 

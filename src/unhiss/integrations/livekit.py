@@ -1,13 +1,14 @@
 """A frame processor for LiveKit: ``rtc.AudioStream(track, noise_cancellation=UnhissProcessor())``."""
 
-import sys
+import inspect
 from typing import Any
 
 import numpy as np
 
 from unhiss.api.stream import Stream
-from unhiss.engine.plan import MethodChoice
+from unhiss.engine.options import MethodChoice
 from unhiss.errors import import_extra
+from unhiss.integrations import LIVE_SETTINGS, STRENGTH_DB
 
 import_extra("livekit.rtc", "livekit")
 
@@ -20,7 +21,7 @@ class UnhissProcessor(rtc.FrameProcessor[rtc.AudioFrame]):
     """Takes `Stream`'s options; the rate and channels follow the frames. Make one for each track."""
 
     def __init__(self, method: MethodChoice = None, **options: Any) -> None:
-        self._options = {"method": method, **options}
+        self._options = {"method": method, "max_attenuation_db": STRENGTH_DB, **options}
         # Here, because LiveKit only logs what `_process` raises, and runs it in the event loop.
         self.stream = Stream(_USUAL_RATE, **self._options)
         self.stream.warm_up()
@@ -30,10 +31,25 @@ class UnhissProcessor(rtc.FrameProcessor[rtc.AudioFrame]):
         return self.stream.speech_probability
 
     @property
+    def is_speaking(self) -> bool:
+        return self.stream.is_speaking
+
+    @property
+    def max_attenuation_db(self) -> float | None:
+        return self.stream.max_attenuation_db
+
+    @max_attenuation_db.setter
+    def max_attenuation_db(self, decibels: float | None) -> None:
+        self.stream.max_attenuation_db = decibels
+
+    @property
     def enabled(self) -> bool:
         # LiveKit routes frames around a processor that says False. That would drop the audio in flight, with
         # a click and a jump in time. So LiveKit is always told True, and the stream fades to its input.
-        return self.stream.enabled or sys._getframe(1).f_globals.get("__name__", "").startswith("livekit.")
+        caller = (frame := inspect.currentframe()) and frame.f_back
+        return self.stream.enabled or bool(
+            caller and caller.f_globals.get("__name__", "").startswith("livekit.")
+        )
 
     @enabled.setter
     def enabled(self, value: bool) -> None:
@@ -42,8 +58,9 @@ class UnhissProcessor(rtc.FrameProcessor[rtc.AudioFrame]):
     def _process(self, frame: rtc.AudioFrame) -> rtc.AudioFrame:
         rate, channels, length = frame.sample_rate, frame.num_channels, frame.samples_per_channel
         if (rate, channels) != (self.stream.rate, self.stream.channels):
-            enabled, self.stream = self.stream.enabled, Stream(rate, channels, **self._options)
-            self.stream.enabled = enabled
+            before, self.stream = self.stream, Stream(rate, channels, **self._options)
+            for name in LIVE_SETTINGS:
+                setattr(self.stream, name, getattr(before, name))
         if not length:
             return frame
         block = np.frombuffer(frame.data, np.int16, length * channels).reshape(length, channels)

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from unhiss.base.runtime import open_session
 from unhiss.base.samples import Array
-from unhiss.neural.features import BINS, LINES, Features
+from unhiss.neural.features import BANDS, BINS, LINES, OUTPUTS, SHORT_TERM, Features
 from unhiss.neural.model import Model
 
 # Each of a two-way model's three backward passes starts at least this many frames after the frame it judges.
@@ -19,15 +20,7 @@ STRIDE = 128
 @functools.lru_cache(maxsize=8)
 def _session(model: Model, process_id: int) -> Any:
     """Shared by the streams of a process. `process_id` keys the cache, so a forked child makes its own."""
-    # Left alone, onnxruntime starts a thread that reports its use to its makers.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 4
-    return onnxruntime.InferenceSession(model.graph, options, providers=["CPUExecutionProvider"])
+    return open_session(model.graph)
 
 
 class _Graph:
@@ -35,6 +28,8 @@ class _Graph:
 
     def __init__(self, model: Model) -> None:
         self._session = _session(model, os.getpid())
+        self._is_first_format = model.version == 1
+        self.width = LINES if self._is_first_format else OUTPUTS
         self._outputs = [each.name for each in self._session.get_outputs()]
         self._carried = [name.removesuffix(".next") for name in self._outputs[1:]]
         self._inputs = {
@@ -42,8 +37,10 @@ class _Graph:
             for each in self._session.get_inputs()
         }
 
-    def __call__(self, **inputs: Array) -> Array:
-        self._inputs.update(inputs)
+    def __call__(self, features: Array, **inputs: Array) -> Array:
+        if self._is_first_format:
+            features = np.ascontiguousarray(features[:, :BANDS, :SHORT_TERM])
+        self._inputs.update(inputs, features=features)
         gains, *state = self._session.run(self._outputs, self._inputs)
         self._inputs.update(zip(self._carried, state, strict=True))
         return gains
@@ -60,21 +57,24 @@ def runs(model: Model) -> bool:
         raise
     except Exception:  # onnxruntime's errors have no common base
         return False
-    return gains.shape == (STRIDE, LINES) and bool(np.isfinite(gains).all())
+    return gains.shape == (STRIDE, LINES if model.version == 1 else OUTPUTS) and bool(
+        np.isfinite(gains).all()
+    )
 
 
 def _with_silence(gains: Array, heard: Array) -> Array:
     if len(gains) == len(heard):
         return gains
-    spread = np.zeros((len(heard), LINES), np.float32)
+    spread = np.zeros((len(heard), gains.shape[1]), np.float32)
     spread[heard] = gains
     return spread
 
 
 class Causal:
-    """Spectra in, the network's output for the same frames out: (frames, LINES), in 0..1.
+    """Spectra in, the network's output for the same frames out: (frames, OUTPUTS), in 0..1.
 
-    The network never hears digital silence, so it carries on after a mute where it left off.
+    The network never hears digital silence, so it carries on after a mute where it left off. A model of
+    format 1 gives only the first LINES outputs.
     """
 
     lookahead, stride = 0, 1
@@ -85,8 +85,8 @@ class Causal:
     def __call__(self, spectra: Array) -> Array:
         features, heard = self._features(spectra)
         if not len(features):
-            return np.zeros((len(heard), LINES), np.float32)
-        return _with_silence(self._graph(features=features), heard)
+            return np.zeros((len(heard), self._graph.width), np.float32)
+        return _with_silence(self._graph(features), heard)
 
 
 class TwoWay:
@@ -101,7 +101,7 @@ class TwoWay:
     def __init__(self, model: Model) -> None:
         self._features, self._graph = Features(), _Graph(model)
         self._heard = np.zeros(LOOKAHEAD, np.bool_)  # of the frames that are not due yet
-        self._ready = np.zeros((0, LINES), np.float32)
+        self._ready = np.zeros((0, self._graph.width), np.float32)
         self._is_holding = False
 
     def __call__(self, spectra: Array) -> Array:
@@ -114,7 +114,7 @@ class TwoWay:
         if len(features) or self._is_holding:
             # Only frames that are not due may be held back. Before silence or the end, none are.
             self._is_holding = bool(heard[-LOOKAHEAD - 1 :].all())
-            gains = self._graph(features=features, ahead=np.array([AHEAD * self._is_holding], np.int64))
+            gains = self._graph(features, ahead=np.array([AHEAD * self._is_holding], np.int64))
             self._ready = np.concatenate([self._ready, gains])
         due, self._heard = np.split(np.concatenate([self._heard, heard]), [len(heard)])
         gains, self._ready = np.split(self._ready, [np.count_nonzero(due)])

@@ -1,7 +1,7 @@
 """The network as two methods, and as a part of the chain."""
 
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -10,18 +10,16 @@ from unhiss.base.samples import Array
 from unhiss.errors import InputError
 from unhiss.framing import Grid, make_grid
 from unhiss.gain_method import Estimate, Estimator, GainMethod
-from unhiss.neural.features import BELOW, BINS, FLOOR, FLOOR_DB, LINES, SHARE
+from unhiss.neural.features import BELOW, BINS, FULL_BELOW, FULL_SHARE, SHARE
+from unhiss.neural.first_format import GUIDE_BIN, extend
 from unhiss.neural.inference import Causal, TwoWay, runs
-from unhiss.neural.model import Model, read_model, shipped
+from unhiss.neural.key_tones import KeyTones
+from unhiss.neural.model import FLOORS_DB, Model, read_model, shipped
 from unhiss.settings import setting
-from unhiss.spectral.snr import DecisionDirected
 from unhiss.spectral.snr.estimator import SnrEstimator, Stage
 from unhiss.spectral.top_band import TopBand
 
 _MODEL = "a file from `unhiss train neural`, in place of the shipped weights"
-_GUIDE_LINES, _GUIDE_BIN = 10, 200  # both mean 6.3 to 8 kHz
-_GROUP_LINES = 8
-_NO_TOP = np.zeros((0, 0), np.float32)
 
 
 def _load(path: str | Path | None, two_way: bool) -> Model:
@@ -39,19 +37,42 @@ class Neural(GainMethod):
 
     citation = "unhiss's own network: see its model card"
 
-    max_attenuation_db: float = FLOOR_DB
+    keeps_only_speech: ClassVar[bool] = True
+
+    max_attenuation_db: float | None = setting(  # type: ignore[assignment]
+        None, "the most that any bin is turned down; none is what the weights were trained for, 60 dB", 0
+    )
     model: Path | str | None = setting(None, _MODEL)
+    voices: Literal["all", "nearest"] = setting("all", "nearest removes far talkers, with causal weights")
 
     def check(self) -> None:
-        _load(self.model, two_way=not self.causal)
+        self._weights()
+
+    @property
+    def tells_speech(self) -> bool:
+        return self._weights().version > 1
+
+    def _weights(self) -> Model:
+        if self.voices == "nearest" and self.model is None:
+            return read_model(shipped(two_way=False, nearest=True))
+        return _load(self.model, two_way=not self.causal)
 
     @property
     def checksum(self) -> str:
         """Identifies the weights."""
-        return _load(self.model, two_way=not self.causal).checksum
+        return self._weights().checksum
+
+    @property
+    def floor(self) -> np.float32:
+        return _own_floor(self._weights()) if self.max_attenuation_db is None else super().floor
 
     def estimator(self, grid: Grid) -> Estimator:
-        return _Gains(_load(self.model, two_way=not self.causal), grid, min(FLOOR, float(self.floor)))
+        model = self._weights()
+        return _Gains(model, grid, float(min(_own_floor(model), self.floor)))
+
+
+def _own_floor(model: Model) -> np.float32:
+    return np.float32(10 ** (-FLOORS_DB[model.version] / 20))
 
 
 class NeuralOffline(Neural):
@@ -64,15 +85,21 @@ class _Gains(Estimator):
     def __init__(self, model: Model, grid: Grid, floor: float) -> None:
         self._network = TwoWay(model) if model.two_way else Causal(model)
         self.lookahead, self.stride = self._network.lookahead, self._network.stride
-        self._top = TopBand(grid, lookahead=self.lookahead) if grid.bins > BINS else None
-        if self._top:
-            self._top.edge = _GUIDE_BIN
-        self._floor = floor
+        self._is_first_format, self._floor = model.version == 1, floor
+        self._top, self._key_tones = None, KeyTones(grid, self.lookahead)
+        if self._is_first_format and grid.bins > BINS:
+            self._top = TopBand(grid, lookahead=self.lookahead)
+            self._top.edge = GUIDE_BIN
 
     def __call__(self, spectrum: Array) -> Estimate:
-        gain = np.empty(spectrum.shape, np.float32)
-        top = np.ascontiguousarray(self._top(spectrum)) if self._top else _NO_TOP
-        _spread(self._network(spectrum), BELOW, SHARE, self._floor, top, gain)
+        outputs, gain = self._network(spectrum), np.empty(spectrum.shape, np.float32)
+        if not self._is_first_format:
+            _spread(outputs, FULL_BELOW, FULL_SHARE, self._floor, gain)
+            self._key_tones(spectrum, gain)
+            return Estimate(gain=gain, speech=outputs[:, -1])
+        _spread(outputs, BELOW, SHARE, self._floor, gain)
+        if self._top:
+            extend(outputs, self._floor, np.ascontiguousarray(self._top(spectrum)), gain)
         return Estimate(gain=gain)
 
 
@@ -102,16 +129,11 @@ class Learned(SnrEstimator):
             raise InputError(
                 "the learned SNR needs 32 ms frames every 16 ms: leave latency_ms out, or choose another snr"
             )
-        network = Causal(_load(self.model, two_way=False))
-        statistical = DecisionDirected(memory=0.95).start(grid, table) if grid.bins > BINS else None
+        network = _Gains(_load(self.model, two_way=False), grid, floor=0.0)
 
         def stage(estimate: Estimate) -> None:
-            top = _NO_TOP
-            if statistical:
-                statistical(estimate)
-                top = 1 - 1 / (1 + estimate.xi[:, _GUIDE_BIN:])
-            gain = np.empty_like(estimate.power)
-            _spread(network(estimate.spectrum), BELOW, SHARE, 0.0, top, gain)
+            verdict = network(estimate.spectrum)
+            gain, estimate.speech = verdict.gain, verdict.speech
             noise_share = np.maximum(1 - gain, np.float32(1e-4))
             estimate.xi = np.maximum(gain / noise_share, self.floor)
             estimate.noise = np.maximum(estimate.noise, noise_share * estimate.power)
@@ -122,38 +144,13 @@ class Learned(SnrEstimator):
 
 
 @kernel
-def _spread(lines: Array, below: Array, share: Array, floor: float, top: Array, gain: Array) -> None:
-    """Interpolate the network's output to the bins, from `floor` to 1, and extend it above 8 kHz.
-
-    `top` is a statistical gain from 6.3 kHz up, which removes steady noise and takes all else for speech.
-    The network's gain just below 8 kHz caps it, so that clatter goes from the whole spectrum at once. What
-    stands well out of the noise escapes the cap while someone speaks, unless the network is overruling the
-    statistical gain where both apply.
-    """
-    f = np.float32
-    low, span = f(floor), f(1 - floor)
+def _spread(lines: Array, below: Array, share: Array, floor: float, gain: Array) -> None:
+    """Interpolate the network's output to the bins, from `floor` to 1. The last line goes on for ever."""
+    low, span = np.float32(floor), np.float32(1 - floor)
     for t in range(len(gain)):
         row, out = lines[t], gain[t]
-        for k in range(min(len(out), BINS)):
+        for k in range(min(len(out), len(below))):
             lower = row[below[k]]
             out[k] = low + span * (lower + share[k] * (row[below[k] + 1] - lower))
-        if len(out) <= BINS:
-            continue
-        guide, statistical, above = top[t, : BINS - _GUIDE_BIN], top[t, BINS - _GUIDE_BIN :], out[BINS:]
-        ours, theirs, speaking = f(0), f(0), f(0)
-        for k in range(LINES - _GUIDE_LINES, LINES):
-            ours += row[k] * row[k] * f(1 / _GUIDE_LINES)
-        for k in range(len(guide)):
-            theirs += guide[k] * guide[k] * f(1 / (BINS - _GUIDE_BIN))
-        for first in range(0, LINES, _GROUP_LINES):
-            group = f(0)
-            for k in range(_GROUP_LINES):
-                group += row[first + k] * f(1 / _GROUP_LINES)
-            speaking = max(speaking, group)
-        cap = low + span * np.sqrt(ours)
-        agreement = min(f(1) - np.sqrt(theirs) + np.sqrt(ours), f(1))
-        trust = min(f(2) * (speaking * agreement) ** 2, f(1))
-        for k in range(len(above)):
-            # High gains are raised, or a sibilant would lose to the caution of both.
-            raised = min(statistical[k] * (f(1) + statistical[k]), f(1))
-            above[k] = max(min(cap, raised), trust * raised * raised)
+        for k in range(len(below), len(out)):
+            out[k] = out[len(below) - 1]

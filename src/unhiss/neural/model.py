@@ -13,7 +13,9 @@ from pathlib import Path
 
 from unhiss.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+FLOORS_DB = {1: 40.0, 2: 60.0}
+"""By format: the attenuation that an output of 0 stands for."""
 MAX_BYTES = 16 << 20
 WEIGHTS = Path(__file__).parent / "weights"
 
@@ -26,6 +28,7 @@ _SEAL = re.compile(
 class Model:
     graph: bytes
     two_way: bool
+    version: int = FORMAT_VERSION
 
     @functools.cached_property
     def checksum(self) -> str:
@@ -33,13 +36,15 @@ class Model:
 
     def to_bytes(self) -> bytes:
         kind = "two-way" if self.two_way else "causal"
-        value = f"format={FORMAT_VERSION} kind={kind} sha256={self.checksum}".encode()
+        value = f"format={self.version} kind={kind} sha256={self.checksum}".encode()
         entry = b"\n\x06unhiss\x12%c%b" % (len(value), value)
         return self.graph + b"r%c%b" % (len(entry), entry)  # "r" opens ModelProto's field 14, metadata_props
 
 
-def shipped(two_way: bool) -> Path:
-    return WEIGHTS / ("neural-offline.onnx" if two_way else "neural.onnx")
+def shipped(two_way: bool, nearest: bool = False) -> Path:
+    return WEIGHTS / (
+        "neural-nearest.onnx" if nearest else "neural-offline.onnx" if two_way else "neural.onnx"
+    )
 
 
 def read_model(path: str | Path) -> Model:
@@ -48,7 +53,7 @@ def read_model(path: str | Path) -> Model:
         status = Path(path).stat()
         if not stat.S_ISREG(status.st_mode):
             raise InputError(f"{path}: not a neural model: it is not a file")
-        return _read(path, (status.st_ino, status.st_size, status.st_ctime_ns))
+        return _read(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     except OSError as error:
         raise InputError(f"{path}: cannot read the model: {error.strerror}") from None
 
@@ -63,11 +68,11 @@ def _read(path: str | Path, edition: tuple[int, ...]) -> Model:
     seal = _SEAL.search(data, max(0, len(data) - 128))
     if seal is None:
         raise InputError(f"{path}: not a model made by `unhiss train neural`, or it is cut off")
-    if int(seal[1]) != FORMAT_VERSION:
+    if int(seal[1]) not in FLOORS_DB:
         raise InputError(
-            f"{path}: the model has format {int(seal[1])}; this unhiss reads format {FORMAT_VERSION}"
+            f"{path}: the model has format {int(seal[1])}; this unhiss reads up to format {FORMAT_VERSION}"
         )
-    model = Model(data[: seal.start()], two_way=seal[2] == b"two-way")
+    model = Model(data[: seal.start()], two_way=seal[2] == b"two-way", version=int(seal[1]))
     if model.to_bytes() != data:
         raise InputError(f"{path}: the model is damaged: its checksum does not match")
     return model

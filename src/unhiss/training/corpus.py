@@ -2,6 +2,7 @@
 
 import os
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,21 +26,25 @@ class Recording:
     samples: Array
 
 
-def _lot(name: str) -> int:
+def lot(name: str) -> int:
     """A place in an order that looks random, and stays the same when other files come and go."""
     return zlib.crc32(os.fsencode(name))
 
 
-def _read(path: Path, most_s: float) -> Array:
+def read_mono(
+    path: Path, most_s: float, rate_for: Callable[[int], int] = lambda own: RATE
+) -> tuple[Array, int]:
+    """The samples of a file, and their rate."""
     with open_audio(path) as reader:
-        blocks = list(resample(span(reader, 0, most_s), reader.rate, RATE))
+        rate = rate_for(reader.rate)
+        blocks = list(resample(span(reader, 0, most_s), reader.rate, rate))
     if not blocks:
-        return np.zeros(0, np.float32)
+        return np.zeros(0, np.float32), rate
     channels = np.concatenate(blocks, dtype=np.float32).T
     with blaming(path):
         check_values(channels)
     # The loudest channel: a mix of them would comb-filter spaced microphones.
-    return channels[np.vecdot(channels, channels).argmax()]
+    return channels[np.vecdot(channels, channels).argmax()], rate
 
 
 def load_folder(folder: str | os.PathLike[str], most_hours: float = MOST_HOURS) -> list[Recording]:
@@ -51,8 +56,8 @@ def load_folder(folder: str | os.PathLike[str], most_hours: float = MOST_HOURS) 
         (path.relative_to(folder).with_suffix("").as_posix(), path) for path in find_audio(folder, SUFFIXES)
     ]
     recordings, left_s = [], most_hours * 3600
-    for name, path in sorted(paths, key=lambda pair: _lot(pair[0])):
-        samples = _read(path, left_s)
+    for name, path in sorted(paths, key=lambda pair: lot(pair[0])):
+        samples, _ = read_mono(path, left_s)
         if samples.any():
             level = np.sqrt(np.mean(np.square(samples, dtype=np.float64)))
             recordings.append(Recording(name, samples / np.float32(level)))
@@ -61,20 +66,3 @@ def load_folder(folder: str | os.PathLike[str], most_hours: float = MOST_HOURS) 
     if not recordings:
         raise InputError(f"{folder}: holds no audio files" + (" that are not silent" if paths else ""))
     return sorted(recordings, key=lambda each: each.name)
-
-
-def seconds_of(recordings: list[Recording]) -> float:
-    return sum(len(each.samples) for each in recordings) / RATE
-
-
-def hold_out(recordings: list[Recording], share: float = 0.05) -> tuple[list[Recording], list[Recording]]:
-    """Split into training and validation: whole files, or where they are few, the last tenth of each."""
-    count = round(share * len(recordings))
-    if count < 1:
-        cuts = [(each, len(each.samples) * 9 // 10) for each in recordings]
-        return (
-            [Recording(each.name, each.samples[:cut]) for each, cut in cuts if cut],
-            [Recording(each.name, each.samples[cut:]) for each, cut in cuts],
-        )
-    shuffled = sorted(recordings, key=lambda each: _lot(each.name))
-    return shuffled[count:], shuffled[:count]

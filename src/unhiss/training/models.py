@@ -45,7 +45,7 @@ _NMF_ROUNDS = 5
 _ORDER = linear_prediction.usual_order(RATE)
 
 
-class Recipe(Settings):
+class Fitting(Settings):
     """How a model is fitted."""
 
     states: int | None = setting(None, "speech states, envelopes or atoms", 1, MOST_SPEECH_STATES)
@@ -66,13 +66,13 @@ def train(
 ) -> Model:
     """Fit a model to folders of clean speech and of noise, and write it to `target`.
 
-    Without `speech`, the shipped speech model is kept. `settings` are those of `Recipe`.
+    Without `speech`, the shipped speech model is kept. `settings` are those of `Fitting`.
     """
     if kind not in KINDS:
         raise InputError(f"there is no kind of model {kind!r}; there are: {', '.join(KINDS)}")
     if speech is None and noise is None:
         raise InputError("there is nothing to train on: give --speech, --noise or both")
-    recipe = Recipe(**settings)
+    recipe = Fitting(**settings)
     for folder, size, role in ((speech, recipe.states, "speech"), (noise, recipe.noise_states, "noise")):
         if folder is None and size:
             raise InputError(f"a number of {role} states needs --{role}")
@@ -102,7 +102,7 @@ def _refuse_input(target: Path, folders: Iterable[Path]) -> None:
         raise InputError(f"{target}: is in a folder to train on, and is not a model: it is never replaced")
 
 
-def fit(kind: str, role: str, recordings: list[Array], recipe: Recipe) -> Source:
+def fit(kind: str, role: str, recordings: list[Array], recipe: Fitting) -> Source:
     """The model of one `role`, "speech" or "noise", from mono float32 recordings at 16 kHz."""
     size = recipe.states or _SIZES[kind][0] if role == "speech" else recipe.noise_states or _SIZES[kind][1]
     power = _draw_frames(recordings, _QUIETEST[role], recipe)
@@ -118,7 +118,7 @@ def fit(kind: str, role: str, recordings: list[Array], recipe: Recipe) -> Source
         return fitter(power, size, recipe.seed)
 
 
-def _draw_frames(recordings: list[Array], quietest: float, recipe: Recipe) -> Array:
+def _draw_frames(recordings: list[Array], quietest: float, recipe: Fitting) -> Array:
     """The power spectra of random excerpts, relative to their recording's level, without pauses."""
     grid, length = make_grid(RATE), round(_EXCERPT_S * RATE)
     starts = [(i, at) for i, samples in enumerate(recordings) for at in range(0, len(samples), length)]

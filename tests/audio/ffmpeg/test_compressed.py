@@ -99,7 +99,7 @@ def test_joined_mp3s_are_read_to_the_end(tmp_path):
     assert samples.shape[1] == 2 and rate == 44100 and 2 <= len(samples) / rate < 2.15
 
 
-@pytest.mark.parametrize("suffix", [*LOSSY, "flac", "aiff", "caf", "w64", "au"])
+@pytest.mark.parametrize("suffix", ["mp3", "m4a", "webm", "mp4", "flac", "aiff", "caf", "w64", "au"])
 def test_a_file_that_is_cut_off_is_refused(tmp_path, suffix):
     audio.write(path := tmp_path / f"a.{suffix}", sound(48000), 16000)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])

@@ -111,7 +111,11 @@ def test_sync_holds_after_a_gap_in_the_audio(parts, tmp_path, suffix):
     gap = "-af asetpts=PTS+gt(T\\,0.4)*0.25/TB -c:v copy -c:a aac"
     source = ffmpeg(*picture(parts, suffix), "-i", parts / "talk.wav", gap, tmp_path / f"a.{suffix}")
     old, new = (packets(each)[1] for each in (source, rewrite(source, f"b.{suffix}")))
-    assert old[-1][0] > 1.2 and [time for time, _ in new] == [time for time, _ in old]
+    assert old[-1][0] > 1.2 and new[0][0] == old[0][0]
+    in_time = ("-af aresample=async=1:min_hard_comp=0.001:first_pts=0 -f f32le -ac 1 -",)
+    before, after = (np.frombuffer(ffmpeg("-i", source.with_stem(stem), *in_time), "f4") for stem in "ab")
+    for part in slice(0, len(before) // 4), slice(-len(before) // 3 % len(before), len(before) - 2000):
+        assert abs(shift(before[part], after[part])) <= 48
 
 
 def test_the_sound_alone_and_what_cannot_be_done(parts, tmp_path):

@@ -1,9 +1,11 @@
 """Opening files with FFmpeg's libraries, safely."""
 
+import functools
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import av
 from av.container import InputContainer
@@ -11,20 +13,27 @@ from av.stream import Discard, Disposition, Stream
 
 from unhiss.errors import InputError
 
-# No playlists or scripts: they would have FFmpeg open other files, or the network.
-_DEMUXERS = (
-    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dss,eac3,flac,flv,"
-    "matroska,mov,mp3,mpeg,mpegts,nistsphere,ogg,w64,wav,wv"
-)
+# Playlists, scripts and the like would have FFmpeg open other files, or the network.
+_BARRED = {
+    *("hls", "dash", "concat", "imf", "webm_dash_manifest", "vobsub", "mlv", "dvdvideo", "image2", "tty"),
+    *("sdp", "rtp", "rtsp", "sap", "avisynth", "vapoursynth", "lavfi", "sbg", "ffmetadata"),
+}
 _FAMILIES = {"mp4": "mov", "3gp": "mov", "webm": "matroska", "opus": "ogg", "adts": "aac"}
 # WAV's channel mask, from its lowest bit, in FFmpeg's names.
 _SPEAKERS = "FL FR FC LFE BL BR FLC FRC BC SL SR TC TFL TFC TFR TBL TBC TBR".split()  # noqa: SIM905
 
 
-def open_container(path: Path) -> InputContainer:
-    return av.open(
-        path.absolute(), "r", options={"format_whitelist": _DEMUXERS, "protocol_whitelist": "file"}
+@functools.cache
+def _demuxers() -> str:
+    formats = (av.ContainerFormat(name) for name in av.formats_available - _BARRED if "," not in name)
+    return ",".join(
+        ["mov", "matroska", *(each.name for each in formats if each.is_input and not each.no_file)]
     )
+
+
+def open_container(path: Path | BinaryIO) -> InputContainer:
+    file = path.absolute() if isinstance(path, Path) else path
+    return av.open(file, "r", options={"format_whitelist": _demuxers(), "protocol_whitelist": "file"})
 
 
 @contextmanager

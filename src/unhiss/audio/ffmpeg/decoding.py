@@ -1,9 +1,11 @@
 """Reads compressed audio and the sound of videos, through PyAV."""
 
+import io
 import itertools
 import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
@@ -11,9 +13,19 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from unhiss.audio import pcm
-from unhiss.audio.ffmpeg.containers import family, mark_samples, marked_samples, only, reporting, speaker_mask
-from unhiss.audio.ffmpeg.layouts import CHECK_WHOLE, ogg
+from unhiss.audio.ffmpeg.containers import (
+    family,
+    is_cover,
+    mark_samples,
+    marked_samples,
+    only,
+    open_container,
+    reporting,
+    speaker_mask,
+)
+from unhiss.audio.ffmpeg.layouts import CHECK_WHOLE, mp4, ogg
 from unhiss.audio.ffmpeg.timeline import Timeline
+from unhiss.audio.native.chunks import has_marker
 from unhiss.audio.reader import BLOCK_FRAMES, Reader, Sound, cut_off
 from unhiss.audio.resampling import resample
 from unhiss.base.samples import Array, to_float
@@ -24,25 +36,35 @@ _OPUS_RATES = (8000, 12000, 16000, 24000, 48000)
 _TAG_STARTS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICS")
 # In a container, the packets at either end that may fail: a cut can part MP3 frames from their data.
 _MOST_SCRAPS = 8
-# In other formats, a jump in time is where recordings were joined.
-_WITH_GAPS = ("mov", "matroska", "ogg")
+# Formats with no container: any number of stray bytes may follow the audio, or come before it.
+_BARE = ("mp3", "aac", "flac", "ac3", "eac3", "wav", "aiff", "mpegts", "mpeg")
 _LONGEST_GAP_S = 3600
-# Formats whose header gives the length, and by how many seconds it may be out.
-_LENGTH_SLACK_S = {"flac": 0.001, "mp3": 0.15, "wav": 0.15, "aiff": 0.15}
+# Recordings in these formats are joined end to end, and their clocks with them.
+_JOINABLE = ("mpegts", "mpeg")
+_LENGTH_SLACK_S, _FLAC_SLACK_S = 0.25, 0.001
+_HOLE = bytes(4096)  # more zeros than any format pads with
 
 
 class Decoder(Reader):
-    """The default audio track of a container, without its encoder's delay and padding."""
+    """One audio track of a container, without its encoder's delay and padding."""
 
     path: Path
 
-    def __init__(self, path: Path, container: InputContainer, frames: int | None = None) -> None:
+    def __init__(
+        self, path: Path, container: InputContainer, frames: int | None = None, track: int | None = None
+    ) -> None:
         """`frames` is the length, for a codec that is stored in whole blocks."""
         self.path, self.container, self.family = path, container, family(container.format.name)
-        if self.family in CHECK_WHOLE:
-            with path.open("rb") as file:
-                CHECK_WHOLE[self.family](file)
-        self.track = only(container, _choose_track(container).index)
+        self.track = only(container, _choose_track(container, track).index)
+        self.track_count = len(container.streams.audio)
+        self.track_number = [each.index for each in container.streams.audio].index(self.track.index) + 1
+        self.has_picture = not all(map(is_cover, container.streams.video))
+        with path.open("rb") as file:
+            CHECK_WHOLE.get(self.family, lambda file: None)(file)
+            self._links = ogg.links(file) if self.family == "ogg" else []
+            self.ends_abruptly = bool(self._links) and ogg.has_unfinished_page(file, self._links[-1][1])
+            movie = mp4.Movie(file) if self.family == "mov" else None
+            self._pauses = mp4.pauses(movie, self.track.id) if movie and movie.is_plain else []
         context = self.track.cctx
         context.thread_count = 1
         self.codec = context.codec.canonical_name
@@ -58,7 +80,7 @@ class Decoder(Reader):
         self.hides_delay = False
         self._decoded_s, self._length = 0.0, frames or math.inf
         # Headers can be wrong about the rate and channels, as for HE-AAC. The first frame is not.
-        decoded = self._decode()
+        decoded = self._decode_links() if len(self._links) > 1 else self._decode()
         self._frames = itertools.chain(list(itertools.islice(decoded, 1)), decoded)
         if not context.sample_rate:  # FFmpeg went by the suffix, and found nothing
             raise InputError(NOT_AUDIO)
@@ -69,6 +91,8 @@ class Decoder(Reader):
 
     @property
     def seconds(self) -> float | None:
+        if len(self._links) > 1:
+            return None
         if self.track.duration:
             return self.track.duration * self._tick_s
         return self.container.duration / av.time_base if self.container.duration else None
@@ -105,8 +129,20 @@ class Decoder(Reader):
                     converted.pts, converted.time_base = None, self.track.time_base
                     yield converted
 
+    def _decode_links(self) -> Iterator[av.AudioFrame]:
+        """Each recording in a chain has its own headers, which FFmpeg reads only for the first."""
+        with self.path.open("rb") as file:
+            for start, end in self._links:
+                with open_container(_Part(file, start, end)) as link:  # type: ignore[arg-type]
+                    self.hides_delay = True
+                    for frame in link.decode(
+                        only(link, _choose_track(link, min(self.track_number, len(link.streams.audio))).index)
+                    ):
+                        frame.pts, frame.time_base = None, self.track.time_base
+                        yield frame
+
     def _decode(self) -> Iterator[av.AudioFrame]:
-        scraps, in_tag = 0, False
+        scraps, in_tag, place = 0, False, 0
         end = self._end_of_track()
         for packet in self.container.demux(self.track):
             skipped = 0 if self._decoded_s else marked_samples(packet)[0]
@@ -119,7 +155,7 @@ class Decoder(Reader):
                 # Scraps at either end, and tags between joined MP3s, are ordinary.
                 in_tag = in_tag or bytes(packet).startswith(_TAG_STARTS)
                 scraps = 0 if in_tag else scraps + 1
-                if scraps > _MOST_SCRAPS and self.family in CHECK_WHOLE:
+                if scraps > _MOST_SCRAPS and self.family not in _BARE:
                     raise self._damaged() from None
                 continue
             for frame in frames:
@@ -128,24 +164,37 @@ class Decoder(Reader):
                 frame.rate = self.track.cctx.sample_rate  # an MP3 frame comes with that of the frame before
                 # A frame's own timestamp is rounded once more after a skip.
                 if (ticks := packet.pts if skipped else frame.pts) is not None:
-                    yield from self._fill_gap(frame, ticks * self._tick_s)
-                    self.timeline.note(self._decoded_s - skipped / frame.rate, ticks * self._tick_s)
+                    time_s = ticks * self._tick_s + self._unseen_pauses_s(ticks * self._tick_s)
+                    yield from self._fill_gap(frame, time_s, place, packet.pos or place)
+                    self.timeline.note(self._decoded_s - skipped / frame.rate, time_s)
                 if end and frame.pts is not None:
                     is_last = frame.pts + (packet.duration or 0) == end
                     end_s = self._decoded_s + (end - frame.pts) * self._tick_s
                     self._length = round(end_s * frame.rate) if is_last else math.inf
                 self._decoded_s += frame.samples / frame.rate
-                scraps, in_tag, frame.pts = 0, False, None
+                scraps, in_tag, frame.pts, place = 0, False, None, packet.pos or place
                 yield frame
         self._check_length()
 
-    def _fill_gap(self, after: av.AudioFrame, time_s: float) -> Iterator[av.AudioFrame]:
-        """Silence for the time that a recorder left out, as it does for a muted caller."""
+    def _unseen_pauses_s(self, time_s: float) -> float:
+        """FFmpeg plays on through an empty edit in the middle of uncompressed audio."""
+        played_s = time_s - self.timeline.start_s
+        is_unseen = self.codec.startswith("pcm")
+        return sum(length_s for after_s, length_s in self._pauses if is_unseen and played_s >= after_s - 1e-4)
+
+    def _fill_gap(self, after: av.AudioFrame, time_s: float, start: int, end: int) -> Iterator[av.AudioFrame]:
+        """Silence for the time that a recorder left out, as it does for a muted caller.
+
+        If the bytes from `start` to `end` show that the time was lost, not left out, that is damage.
+        """
         gap_s = self.timeline.gap_before(self._decoded_s, time_s)
-        if not gap_s or self.family not in _WITH_GAPS:
+        is_too_long = gap_s > min(self.seconds or math.inf, _LONGEST_GAP_S)
+        if not gap_s or (is_too_long and self.family in _JOINABLE):
             return
-        if gap_s > min(self.seconds or math.inf, _LONGEST_GAP_S):
+        if is_too_long:
             raise InputError(f"is damaged at {self._decoded_s:.2f} s: its time jumps by {gap_s:.0f} s")
+        if self.family == "flac" or (self.family not in ("mov", "matroska") and self._has_hole(start, end)):
+            raise self._damaged()
         frames = round(gap_s * after.rate)
         for done in range(0, frames, BLOCK_FRAMES):
             zeros = np.zeros((1, min(frames - done, BLOCK_FRAMES) * after.layout.nb_channels), np.float32)
@@ -153,6 +202,10 @@ class Decoder(Reader):
             silence.rate, silence.time_base = after.rate, after.time_base
             yield silence
         self._decoded_s += frames / after.rate
+
+    def _has_hole(self, start: int, end: int) -> bool:
+        with self.path.open("rb") as file:
+            return has_marker(file, start, end, _HOLE)
 
     def _damaged(self) -> InputError:
         return InputError(f"is damaged at {self._decoded_s:.2f} s")
@@ -162,19 +215,52 @@ class Decoder(Reader):
         return (self.track.start_time or 0) + (self.track.duration or 0) if self.family == "mov" else None
 
     def _check_length(self) -> None:
+        """Where a header states a length, the track must reach it, or else some other track."""
         promised = self.seconds if self.container.duration_estimation_method == "stream" else None
-        if promised and self._decoded_s < promised - _LENGTH_SLACK_S.get(self.family, math.inf):
+        slack_s = _FLAC_SLACK_S if self.family == "flac" else _LENGTH_SLACK_S
+        reached_s = self._decoded_s + max(self.timeline.offset_s, 0)
+        if promised and reached_s < promised - slack_s and not self._others_reach(promised - slack_s):
             raise cut_off(self._decoded_s, promised)
         if not self._decoded_s and (self.seconds or 0) > 0.2:
             raise InputError("is damaged: none of its audio can be decoded")
 
+    def _others_reach(self, time_s: float) -> bool:
+        """Most formats give one length for all tracks, and the sound may end before the picture."""
+        if self.family == "mov" or len(self.container.streams) == 1:
+            return False
+        with open_container(self.path) as container:
+            timed = (
+                each
+                for each in container.demux()
+                if each.pts is not None and each.stream_index != self.track.index
+            )
+            # The last picture may be shown for a while.
+            return any((each.pts + (each.duration or 0)) * each.time_base > time_s - 1 for each in timed)  # type: ignore[operator]
 
-def _choose_track(container: InputContainer) -> av.AudioStream:
-    if not container.streams.audio:
+
+class _Part(io.RawIOBase):
+    """Some bytes of a file, as a file."""
+
+    def __init__(self, file: BinaryIO, start: int, end: int) -> None:
+        file.seek(start)
+        self._file, self._end = file, end
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return self._file.readinto(memoryview(buffer)[: max(self._end - self._file.tell(), 0)])  # type: ignore[attr-defined]
+
+
+def _choose_track(container: InputContainer, number: int | None) -> av.AudioStream:
+    tracks = container.streams.audio
+    if not tracks:
         raise InputError("has no audio track")
-    if not (tracks := [track for track in container.streams.audio if track.cctx]):
+    if number and number > len(tracks):
+        raise InputError(f"has {len(tracks)} audio track(s), so there is no track {number}")
+    if not (usable := [track for track in (tracks[number - 1 : number] if number else tracks) if track.cctx]):
         raise InputError("its audio codec is not supported")
-    return max(tracks, key=lambda track: bool(track.disposition & Disposition.default))
+    return max(usable, key=lambda track: bool(track.disposition & Disposition.default))
 
 
 def _recorded_rate(context: av.AudioCodecContext) -> int:

@@ -17,7 +17,7 @@ from unhiss.audio import pcm
 from unhiss.audio.ffmpeg.containers import mark_samples, only, open_container
 from unhiss.audio.ffmpeg.decoding import Decoder
 from unhiss.audio.ffmpeg.layouts.ogg import nominal_bit_rate
-from unhiss.audio.reader import Sound
+from unhiss.audio.reader import Delivery, Sound
 from unhiss.audio.resampling import resample
 from unhiss.base.samples import Array
 from unhiss.errors import InputError
@@ -38,6 +38,10 @@ _PLAIN_LAYOUTS = dict(enumerate(["mono", "stereo", "3.0", "4.0", "5.0", "hexagon
 _SURROUND_LAYOUTS = {3: "3.0", 4: "quad", 5: "5.0", 6: "5.1", 7: "6.1", 8: "7.1"}
 _FRONT_AND_SUBWOOFER = 0b1111
 _PCM = re.compile(r"pcm_(u8|s8|(s16|s24|s32|f32|f64)[lb]e|mulaw|alaw)")
+_MP3_KBITS = (
+    (32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320),
+    (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160),
+)
 _MOST_OPUS_BIT_RATE = 256_000
 # Room for a decoder's overshoot. Far above full scale, the AAC encoder can loop for ever.
 _LOUDEST = 2.0
@@ -58,8 +62,24 @@ def can_encode(codec: str) -> bool:
     return codec in _ENCODERS or bool(_PCM.fullmatch(codec))
 
 
-def choose(codec: str, sound: Sound, source: Decoder | None) -> Choice:
-    """The rate and bit rate nearest to the source's that `codec` has."""
+def stored_as(codec: str, sound: Sound) -> pcm.Encoding | None:
+    if codec in _LOSSY:
+        return None
+    wanted = sound.encoding or pcm.INT16
+    if codec.startswith("pcm"):
+        return (
+            wanted
+            if wanted.width > 1 or codec in ("pcm_u8", "pcm_s8", "pcm_mulaw", "pcm_alaw")
+            else pcm.INT16
+        )
+    return (
+        wanted if wanted.kind == "int" and wanted.bits >= 16 else pcm.INT24 if wanted.bits > 16 else pcm.INT16
+    )
+
+
+def choose(codec: str, delivery: Delivery, source: Decoder | None) -> Choice:
+    """The rate and bit rate that were asked for, or else the nearest to the source's that `codec` has."""
+    sound = delivery.sound
     encoder, most_channels = _ENCODERS.get(codec, (codec, sound.channels))
     if sound.channels > most_channels:
         raise InputError(
@@ -67,6 +87,13 @@ def choose(codec: str, sound: Sound, source: Decoder | None) -> Choice:
         )
     rates = av.Codec(encoder, "w").audio_rates or [sound.rate]
     rate = min((each for each in rates if each >= sound.rate), default=max(rates))
+    if delivery.has_fixed_rate and rate != sound.rate:
+        raise InputError(
+            f"{codec.upper()} has no rate of {sound.rate} Hz: use {', '.join(map(str, sorted(rates)))}"
+        )
+    if delivery.bit_rate:
+        _check_bit_rate(codec, delivery.bit_rate, rate, sound.channels)
+        return Choice(codec, rate, delivery.bit_rate)
     if codec not in _LOSSY:
         wanted = sound.encoding.bits if sound.encoding else 16
         # Few programs read 32-bit FLAC, so only a source that is one gets it.
@@ -76,11 +103,23 @@ def choose(codec: str, sound: Sound, source: Decoder | None) -> Choice:
     if source is None or sound.encoding:
         return Choice(codec, rate, ample)
     bit_rate, is_constant = _measure_bit_rate(source)
+    if sound.channels < source.channels:
+        return Choice(codec, rate, min(bit_rate, max(bit_rate // source.channels, ample)))
     bit_rate = min(bit_rate, _MOST_OPUS_BIT_RATE * sound.channels) if codec == "opus" else bit_rate
     # Another codec, or plain AAC in place of HE-AAC, would not sound the same on very few bits.
     if codec != source.codec or (source.track.cctx.profile or "").startswith(("HE", "xHE")):
         return Choice(codec, rate, min(max(bit_rate, ample // 2), 2 * ample))
     return Choice(codec, rate, bit_rate or ample, is_constant=is_constant)
+
+
+def _check_bit_rate(codec: str, bit_rate: int, rate: int, channels: int) -> None:
+    """An encoder would take the nearest that it has, without a word."""
+    if codec == "mp3":
+        known = _MP3_KBITS[rate < 32000][: 8 if rate < 16000 else None]
+        if bit_rate / 1000 not in known:
+            raise InputError(f"at {rate} Hz, MP3 has these kbit/s: {', '.join(map(str, known))}")
+    elif bit_rate > (most := channels * (_MOST_OPUS_BIT_RATE if codec == "opus" else 6 * rate)):
+        raise InputError(f"{codec.upper()} holds at most {most // 1000} kbit/s of this recording")
 
 
 def _measure_bit_rate(source: Decoder) -> tuple[int, bool]:

@@ -3,7 +3,8 @@
 import heapq
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
-from functools import cached_property
+from functools import cache, cached_property
+from io import BytesIO
 from pathlib import Path
 
 import av
@@ -11,28 +12,33 @@ from av.container import InputContainer
 from av.stream import Stream
 
 from unhiss.audio import pcm
-from unhiss.audio.ffmpeg import encoding, tags
-from unhiss.audio.ffmpeg.containers import family, is_cover, open_container, reporting
+from unhiss.audio.ffmpeg import encoding, tags, tracks
+from unhiss.audio.ffmpeg.containers import is_cover, open_container, reporting
 from unhiss.audio.ffmpeg.decoding import Decoder
-from unhiss.audio.ffmpeg.layouts import TAG_KEEPERS, itunes, mp4, plain
+from unhiss.audio.ffmpeg.layouts import TAG_KEEPERS, itunes, mp4, ogg, plain
 from unhiss.audio.ffmpeg.layouts.stored import StoredTags
-from unhiss.audio.reader import Reader, Sound
-from unhiss.audio.suffixes import MUXERS, VIDEO_SUFFIXES
+from unhiss.audio.ffmpeg.targets import TARGETS
+from unhiss.audio.reader import Delivery, Reader
 from unhiss.base.failures import blaming
 from unhiss.base.samples import Array
 from unhiss.base.staging import scratch
 from unhiss.errors import InputError
 
-_WITH_TRACKS = ("mov", "matroska")
-_BRANDS = {".m4a": "M4A ", ".m4b": "M4B "}
 _ISO_PCM = ("ipcm", "fpcm")
 _SPARE_ROOM = 64
 
 
-def write(path: Path, suffix: str, blocks: Iterable[Array], sound: Sound, source: Reader | None) -> None:
+def write(
+    path: Path, suffix: str, blocks: Iterable[Array], delivery: Delivery, source: Reader | None
+) -> None:
     with reporting(f"cannot write this recording as {suffix}: try .mkv or .wav"), ExitStack() as stack:
-        writer = _Writer(suffix, sound, source, stack)
-        if isinstance(source, Decoder) and writer.same_format and source.family == "mov":
+        writer = _Writer(suffix, delivery, source, stack)
+        if (
+            isinstance(source, Decoder)
+            and writer.same_format
+            and source.family == "mov"
+            and not delivery.is_cut
+        ):
             with blaming(source.name):
                 movie = mp4.Movie(stack.enter_context(source.path.open("rb")))
             if movie.is_plain:
@@ -40,37 +46,85 @@ def write(path: Path, suffix: str, blocks: Iterable[Array], sound: Sound, source
         writer.write(path, blocks)
 
 
+def codec_for(suffix: str, delivery: Delivery, source: Reader | None) -> str:
+    """The source's own codec if it can stay, or else the format's usual one."""
+    target, own = TARGETS[suffix], source.codec if isinstance(source, Decoder) else ""
+    may_stay = _is_same_format(suffix, source) or target.keeps_from_any_format or own == "alac"
+    fits = (
+        own in _listed_codecs(_muxer_for(suffix, source))
+        if target.keeps is None
+        else own.startswith(target.keeps)
+    )
+    is_wanted = not (delivery.has_fixed_bits and own.startswith("pcm"))
+    if may_stay and fits and is_wanted and encoding.can_encode(own):
+        return own
+    if target.codec != "pcm" and (is_wanted or not may_stay):
+        return target.codec
+    stored = delivery.sound.encoding or pcm.INT16
+    if stored.kind in ("mu-law", "a-law"):
+        return f"pcm_{stored.kind.replace('-', '')}"
+    order = "be" if target.muxer == "au" else "le"
+    return f"pcm_{'f' if stored.kind == 'float' else 's'}{8 * max(stored.width, 2)}{order}"
+
+
+def _is_same_format(suffix: str, source: Reader | None) -> bool:
+    return isinstance(source, Decoder) and (source.family, source.path.suffix.lower()) == (
+        TARGETS[suffix].family,
+        suffix,
+    )
+
+
+def _muxer_for(suffix: str, source: Reader | None) -> str:
+    if not (isinstance(source, Decoder) and _is_same_format(suffix, source)):
+        return TARGETS[suffix].muxer
+    if (
+        source.family == "mov"
+        and source.codec.startswith("pcm")
+        and source.track.cctx.codec_tag not in _ISO_PCM
+    ):
+        return "mov"
+    # Browsers record H.264 under the suffix of WebM.
+    return "matroska" if suffix == ".webm" and not _is_webm(source.container) else TARGETS[suffix].muxer
+
+
+@cache
+def _listed_codecs(muxer: str) -> set[str]:
+    with av.open(BytesIO(), "w", muxer) as output:
+        return output.supported_codecs
+
+
 class _Writer:
-    def __init__(self, suffix: str, sound: Sound, source: Reader | None, stack: ExitStack) -> None:
-        self._suffix, self._sound, self._source, self._stack = suffix, sound, source, stack
-        self._decoder = decoder = source if isinstance(source, Decoder) else None
-        self._muxer, self._usual_codec = MUXERS[suffix]
-        self._family = family(self._muxer)
-        self._same_family = decoder is not None and decoder.family == self._family
-        self.same_format = self._same_family and decoder is not None and decoder.path.suffix.lower() == suffix
+    def __init__(self, suffix: str, delivery: Delivery, source: Reader | None, stack: ExitStack) -> None:
+        self._suffix, self._target, self._delivery, self._stack = suffix, TARGETS[suffix], delivery, stack
+        self._source, self._decoder = source, source if isinstance(source, Decoder) else None
+        self._muxer, self.same_format = _muxer_for(suffix, source), _is_same_format(suffix, source)
+        self._choice = encoding.choose(codec_for(suffix, delivery, source), delivery, self._decoder)
 
     @cached_property
     def _tags(self) -> tags.Tags:
-        return tags.read(self._source)
+        return tags.read(self._source, self._delivery)
 
     def write(self, path: Path, blocks: Iterable[Array]) -> None:
         """Write a new file, with whatever of the source its format can hold."""
-        decoder, options = self._decoder, {}
-        if self._family == "mp3":
-            options = {"id3v2_version": "3"}  # Windows and many players show no later version
-        elif self._family == "aac":
-            options = {"write_id3v2": "1"} if self._tags else {}
-        elif self._family == "mov":
+        decoder, target, options = self._decoder, self._target, dict(self._target.options)
+        if target.family == "aac" and self._tags:
+            options["write_id3v2"] = "1"
+        elif target.family == "mov":
             # The length and start are stored in this unit, which would otherwise be a millisecond.
-            options = {"movie_timescale": str(self._sound.rate), "movflags": "faststart"}
-            options |= {"brand": _BRANDS[self._suffix]} if self._suffix in _BRANDS else {}
-        elif decoder and self.same_format and not _is_webm(decoder.container):
-            self._muxer = self._muxer.replace("webm", "matroska")  # browsers record H.264 under that suffix
-        self._open(path, options)
-        if decoder and self._family in _WITH_TRACKS and (self.same_format or self._suffix in VIDEO_SUFFIXES):
-            packets = self._add_all_tracks(decoder, blocks)
-        elif decoder and self.same_format and not all(map(is_cover, decoder.container.streams.video)):
+            options["movie_timescale"] = str(self._delivery.sound.rate)
+        takes_tracks = decoder and (self.same_format or target.is_video)
+        if decoder and takes_tracks and decoder.has_picture and self._delivery.is_cut:
+            raise InputError("--from and --to cannot cut a picture: name an audio format, such as .wav")
+        if decoder and takes_tracks and decoder.has_picture and not target.holds_tracks:
             raise InputError(f"{self._suffix} would lose the source's picture: write .mkv")
+        self._open(path, options)
+        if (
+            decoder
+            and takes_tracks
+            and not self._delivery.is_cut
+            and (target.holds_tracks or decoder.track_count > 1)
+        ):
+            packets = self._add_all_tracks(decoder, blocks)
         else:
             packets = self._add_audio(blocks)[1]
         if stored := self._stored_tags():
@@ -94,7 +148,7 @@ class _Writer:
         self._output.metadata["comment"] = "-" * (len(stored.inside) + _SPARE_ROOM)
         self._finish([], packets)
         with path.open("r+b") as file:
-            TAG_KEEPERS[self._family][1](file, stored.inside)
+            TAG_KEEPERS[self._target.family][1](file, stored.inside)
             file.seek(0, 2)
             file.write(stored.at_end)
 
@@ -103,13 +157,14 @@ class _Writer:
     ) -> None:
         """Write the audio alone, then the source with that in place of its own."""
         is_quicktime = decoder.container.metadata.get("major_brand", "qt").startswith("qt")
-        has_quicktime_pcm = decoder.codec.startswith("pcm") and decoder.track.cctx.codec_tag not in _ISO_PCM
+        has_quicktime_pcm = (
+            self._choice.codec.startswith("pcm") and decoder.track.cctx.codec_tag not in _ISO_PCM
+        )
         self._muxer = "mov" if is_quicktime or has_quicktime_pcm else "mp4"
         audio_path = self._stack.enter_context(scratch(path.parent))
         with blaming(decoder.name):
             time_scale = movie.time_scale or 1
         self._open(audio_path, {"movie_timescale": str(time_scale)})
-        decoder.timeline.record()
         # The muxer would round a late start down, by up to 1.7 ms in an iPhone's time scale.
         late_s = max(decoder.timeline.start_s, 0)
         packets = self._add_audio(blocks)[1]
@@ -124,7 +179,6 @@ class _Writer:
         self._folder = path.parent
         self._output = av.open(path.absolute(), "w", self._muxer, container_options=options)
         self._stack.callback(self._abandon)
-        self._choice = encoding.choose(self._codec(), self._sound, self._decoder)
 
     def _finish(self, pictures: list[av.Packet], packets: Iterable[av.Packet]) -> None:
         self._output.start_encoding()
@@ -140,46 +194,27 @@ class _Writer:
         with suppress(av.FFmpegError):  # the first failure is the one to report
             self._output.close()
 
-    def _codec(self) -> str:
-        own = self._decoder.codec if self._decoder else ""
-        stays = (self.same_format and self._muxer != "opus") or self._muxer == "matroska" or own == "alac"
-        # FFmpeg's list for Ogg names only its default.
-        if (
-            stays
-            and encoding.can_encode(own)
-            and (own in self._output.supported_codecs or (self._same_family and self._muxer == "ogg"))
-        ):
-            return own
-        if self._usual_codec != "pcm":
-            return self._usual_codec
-        stored = self._sound.encoding or pcm.INT16
-        if stored.kind in ("mu-law", "a-law"):
-            return f"pcm_{stored.kind.replace('-', '')}"
-        order = "be" if self._muxer == "au" else "le"
-        return f"pcm_{'f' if stored.kind == 'float' else 's'}{8 * max(stored.width, 2)}{order}"
-
     def _add_audio(self, blocks: Iterable[Array]) -> tuple[Stream, Iterator[av.Packet]]:
-        codec, decoder = self._choice.codec, self._decoder
-        if self._muxer not in ("flac", "caf"):
+        codec, decoder, sound = self._choice.codec, self._decoder, self._delivery.sound
+        if not self._target.may_be_empty:
             blocks = _not_empty(blocks, self._suffix)
         if codec == "vorbis":
             from unhiss.audio.ffmpeg import vorbis
 
             path = self._stack.enter_context(scratch(self._folder))
-            frames = vorbis.encode(path, blocks, self._choice.bit_rate, self._sound)
+            frames = vorbis.encode(path, blocks, self._choice.bit_rate, sound)
             encoded = self._stack.enter_context(open_container(path))
             stream = self._output.add_stream_from_template(encoded.streams[0], opaque=True)
             stream.metadata.clear()
-            return stream, vorbis.retime(_copy(encoded, {0: stream}), frames)
+            return stream, vorbis.retime(tracks.packets(encoded, {0: stream}), frames)
         # A source that does not mark its encoder's lead-in starts with it, and must not gain a second.
         unmarked = decoder is not None and decoder.codec == codec != "opus" and not decoder.hides_delay
-        drop_delay = self._muxer == "adts" or (unmarked and self._family in _WITH_TRACKS)
-        encoder = encoding.Encoder(self._output, self._choice, self._sound, drop_delay=drop_delay)
+        drop_delay = not self._target.marks_delay or (unmarked and self._target.holds_tracks)
+        encoder = encoding.Encoder(self._output, self._choice, sound, drop_delay=drop_delay)
         return encoder.stream, encoder.packets(blocks)
 
     def _add_all_tracks(self, decoder: Decoder, blocks: Iterable[Array]) -> Iterator[av.Packet]:
         """Every track in its old place, and the new audio at the old audio's times."""
-        decoder.timeline.record()
         original = self._stack.enter_context(open_container(decoder.path))
         copies: dict[int, Stream] = {}
         for track in original.streams:
@@ -188,36 +223,30 @@ class _Writer:
             elif is_cover(track) or track.type == "data":
                 # Covers, chapters and timecode go with the tags. Sensor data has no place in another format.
                 continue
+            elif copy := tracks.add_copy(self._output, track, self._suffix):
+                stream = copies[track.index] = copy
             else:
-                stream = copies[track.index] = self._add_copy(track)
+                continue
             stream.metadata.update(track.metadata)
             stream.disposition = track.disposition
-        if copies or decoder.family in _WITH_TRACKS:
-            audio = decoder.timeline.stamp(audio, self._choice.rate, coarse=self._family == "matroska")
-        return heapq.merge(audio, _copy(original, copies), key=_time) if copies else audio
-
-    def _add_copy(self, track: Stream) -> Stream:
-        try:
-            copy = self._output.add_stream_from_template(track, opaque=True)
-        except ValueError as error:
-            what = f"track {track.index} of the source ({track.type}, {track.name})"
-            raise InputError(f"{self._suffix} cannot hold {what}: keep the source's suffix") from error
-        # The container's shape of a pixel, as on DVDs, is not among the codec's parameters.
-        if isinstance(track, av.VideoStream) and isinstance(copy, av.VideoStream) and copy.cctx:
-            copy.cctx.sample_aspect_ratio = track.sample_aspect_ratio or 0
-        return copy
+        if self._target.holds_tracks and (copies or decoder.family in ("mov", "matroska")):
+            audio = decoder.timeline.stamp(audio, self._choice.rate, coarse=self._target.family == "matroska")
+        others = tracks.packets(original, copies, can_hide=self._target.family == "mov")
+        return heapq.merge(audio, others, key=tracks.time_of) if copies else audio
 
     def _stored_tags(self) -> StoredTags | None:
-        """The source's tags as bytes, if the output holds them in the same way."""
-        if self._family == "aac":  # its muxer writes only text, and a bare stream should stay bare
-            if not self._tags:
-                return None
-            if not self._same_family:
-                return StoredTags(tags.as_id3(self._tags))
-        if not (self._decoder and self._same_family and self._family in TAG_KEEPERS):
-            return None
-        with blaming(self._decoder.name), self._decoder.path.open("rb") as file:
-            return TAG_KEEPERS[self._family][0](file)
+        """Tags as bytes: the source's own if the output holds them in the same way."""
+        decoder, family = self._decoder, self._target.family
+        if family not in TAG_KEEPERS or len(self._output.streams) > 1 or (family == "aac" and not self._tags):
+            return None  # a bare stream of AAC should stay bare
+        if decoder and decoder.family == family and not self._delivery.is_cut:
+            with blaming(decoder.name), decoder.path.open("rb") as file:
+                if stored := TAG_KEEPERS[family][0](file):
+                    return stored
+        # These two muxers write only text, and only one value for each name.
+        if family == "ogg" and self._tags.covers and self._choice.codec != "flac":
+            return ogg.pack_tags(tags.as_comments(self._tags))
+        return StoredTags(tags.as_id3(self._tags)) if family == "aac" else None
 
 
 def _is_webm(container: InputContainer) -> bool:
@@ -232,16 +261,3 @@ def _not_empty(blocks: Iterable[Array], suffix: str) -> Iterator[Array]:
         yield block
     if not frames:
         raise InputError(f"there is no audio to write, and {suffix} cannot be empty")
-
-
-def _copy(container: InputContainer, copies: dict[int, Stream]) -> Iterator[av.Packet]:
-    for packet in container.demux([container.streams[index] for index in copies]):
-        # The demuxer ends each track with an empty packet that has no time.
-        if packet.size or packet.pts is not None:
-            packet.stream = copies[packet.stream_index]
-            yield packet
-
-
-def _time(packet: av.Packet) -> float:
-    ticks = packet.pts if packet.dts is None else packet.dts
-    return (ticks or 0) * float(packet.time_base)

@@ -4,6 +4,8 @@ import base64
 import io
 import struct
 from dataclasses import dataclass, field
+from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 import av
@@ -12,12 +14,15 @@ from av.stream import Disposition
 
 from unhiss.audio.ffmpeg.containers import family, is_cover, open_container, reporting
 from unhiss.audio.native.chunks import Chunk, Chunks, pack
-from unhiss.audio.reader import Reader
+from unhiss.audio.reader import Delivery, Reader
 
 # These describe the old container or encoder.
 _STALE = {"major_brand", "minor_version", "compatible_brands", "encoder", "duration", "itunsmpb"}
+REWRITTEN = {"creation_time", "date", "track", "disc", "language", "timecode", "handler_name", "vendor_id"}
+"""Tags whose text changes from one format to another, or that a muxer adds by itself."""
 _IMAGE_TYPES = {"mjpeg": "jpeg", "png": "png", "bmp": "bmp", "gif": "gif", "webp": "webp", "tiff": "tiff"}
 _FRONT_COVER = 3
+_LARGEST_FLAC_COVER = 2**24 - 2**12
 _WAV_INFO = {
     "title": b"INAM",
     "artist": b"IART",
@@ -56,13 +61,36 @@ class Tags:
         return bool(self.text or self.covers or self.chapters)
 
 
-def read(source: Reader | None) -> Tags:
+def read(source: Reader | None, delivery: Delivery) -> Tags:
+    """The source's tags, with their times moved to where they are in the output."""
     if source is None or source.path is None or not source.may_have_tags:
         return Tags()
-    with reporting("the tags of its source are damaged"), open_container(source.path) as container:
-        text = dict(container.metadata)
-        if family(container.format.name) == "ogg":
-            text |= container.streams.audio[0].metadata
+    with reporting("the tags of its source are damaged"):
+        tags = read_file(source.path, source.track_number)
+    if (first := tags.text.get("time_reference", "")).isdecimal():
+        tags.text["time_reference"] = str(
+            round((int(first) / source.rate + delivery.start_s) * delivery.sound.rate)
+        )
+    if delivery.is_cut:
+        tags.chapters = [cut for chapter in tags.chapters if (cut := _within(chapter, delivery))]
+    return tags
+
+
+def _within(chapter: Any, delivery: Delivery) -> Any:
+    start, end = (float(chapter[edge] * chapter["time_base"]) for edge in ("start", "end"))
+    start, end = max(start, delivery.start_s), min(end, delivery.stop_s or end)
+    times = {"start": round(1000 * (start - delivery.start_s)), "end": round(1000 * (end - delivery.start_s))}
+    return {**chapter, **times, "time_base": Fraction(1, 1000)} if start < end else None
+
+
+def read_file(path: Path, track_number: int = 1) -> Tags:
+    with open_container(path) as container:
+        text, kind = dict(container.metadata), family(container.format.name)
+        if container.streams.audio[track_number - 1 :] and kind in ("ogg", "matroska"):
+            own = container.streams.audio[track_number - 1].metadata
+            # A video's audio track has a name of its own, which is no title for the whole.
+            is_alone = all(map(is_cover, container.streams.video)) and len(container.streams.audio) == 1
+            text = {**text, **own} if kind == "ogg" else {**own, **text} if is_alone else text
         tags = Tags({key: value for key, value in _repaired(text).items() if key.lower() not in _STALE})
         for chapter in container.chapters():
             tags.chapters.append({**chapter, "metadata": _repaired(chapter.get("metadata", {}))})
@@ -99,6 +127,8 @@ def add(output: OutputContainer, tags: Tags) -> list[av.Packet]:
         elif output.format.name == "matroska":
             name = cover.text.get("filename", f"cover{number or ''}.{_IMAGE_TYPES[cover.codec]}")
             output.add_attachment(name, cover.media_type, cover.image)
+        elif kind == "flac" and len(cover.image) > _LARGEST_FLAC_COVER:
+            continue
         elif kind in ("flac", "mp3") or (output.format.name == "mp4" and cover.codec in ("mjpeg", "png")):
             stream = output.add_mux_stream(cover.codec, width=cover.width, height=cover.height)
             stream.disposition = Disposition.attached_pic
@@ -106,6 +136,19 @@ def add(output: OutputContainer, tags: Tags) -> list[av.Packet]:
             packets.append(packet := av.Packet(cover.image))
             packet.stream, packet.pts, packet.dts, packet.is_keyframe = stream, 0, 0, True
     return packets
+
+
+def as_comments(tags: Tags) -> list[tuple[str, str]]:
+    """Vorbis comments, in which a name may come twice."""
+    names = {
+        "album_artist": "ALBUMARTIST",
+        "track": "TRACKNUMBER",
+        "disc": "DISCNUMBER",
+        "comment": "DESCRIPTION",
+    }
+    text = [(names.get(name.lower(), name), value) for name, value in tags.text.items()]
+    covers = [("METADATA_BLOCK_PICTURE", _cover_as_text(cover)) for cover in tags.covers]
+    return [*text, *_chapters_as_text(tags.chapters).items(), *covers]
 
 
 def _chapters_as_text(chapters: list[Any]) -> dict[str, str]:

@@ -23,25 +23,25 @@ class Timeline:
     def __init__(self, tick_s: float) -> None:
         self._positions, self._offsets = array("d"), array("d")
         self._wobbles = tick_s >= 0.001
-        self._recording = False
         self._last_offset = 0.0
 
     @property
     def start_s(self) -> float:
         return self._offsets[0] if self._offsets else 0.0
 
-    def record(self) -> None:
-        """Note more than the start, for an output that has timestamps of its own."""
-        self._recording = True
+    @property
+    def offset_s(self) -> float:
+        """The latest."""
+        return self._last_offset
 
     def gap_before(self, position_s: float, time_s: float) -> float:
-        """The seconds of silence that put this audio at its time, in an output without timestamps."""
+        """The seconds of silence that put this audio at its time."""
         gap = time_s - position_s - max(self._last_offset, self.start_s)
-        return gap if self._offsets and not self._recording and gap >= _SHORTEST_GAP_S else 0
+        return gap if self._offsets and gap >= _SHORTEST_GAP_S else 0
 
     def note(self, position_s: float, time_s: float) -> None:
         self._last_offset = offset = time_s - position_s
-        if not self._offsets or (self._recording and abs(offset - self._offsets[-1]) > _ROUNDING_S):
+        if not self._offsets or abs(offset - self._offsets[-1]) > _ROUNDING_S:
             self._positions.append(position_s)
             self._offsets.append(offset)
 

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from unhiss.audio import pcm
 from unhiss.audio.native.chunks import Chunks, pack, read_exactly
 from unhiss.audio.native.wav import Compressed
-from unhiss.audio.reader import PcmReader, Reader, Sound
+from unhiss.audio.reader import Delivery, PcmReader, Reader, Sound
 from unhiss.base.samples import Array
 from unhiss.errors import InputError
 
@@ -36,13 +36,17 @@ class AiffReader(PcmReader):
         start, (offset, _) = file.tell(), struct.unpack(">II", read_exactly(file, 8))
         end = file.seek(0, os.SEEK_END)
         unfilled = size < 8 or (start + size > end and size in _SOX_PLACEHOLDER)
+        # A recorder that was killed leaves a length that is too short, and samples where chunks would be.
+        unfilled = unfilled or not self.chunks.lead_to(end, file, start + size)
         if not unfilled:
             file.seek(start + size)
             self.chunks.read_rest(file, size, end)
         sound = _parse_format(self.chunks.find(b"COMM") or b"", self.form)
         first = file.seek(start + 8 + offset)
-        if unfilled and sound.encoding:
-            frames = max(end - first, 0) // (sound.channels * sound.encoding.width)
+        if (unfilled or not sound.frames) and sound.encoding:
+            frames = max((end if unfilled else min(start + size, end)) - first, 0) // (
+                sound.channels * sound.encoding.width
+            )
             sound = dataclasses.replace(sound, frames=frames)
         super().__init__(file, sound)
 
@@ -63,16 +67,24 @@ def _parse_format(body: bytes, form: bytes) -> Sound:
     return dataclasses.replace(sound, encoding=encoding)
 
 
-def write(file: BinaryIO, blocks: Iterable[Array], sound: Sound, source: Reader | None) -> None:
-    if isinstance(source, AiffReader) and sound.encoding:
+def write(file: BinaryIO, blocks: Iterable[Array], delivery: Delivery, source: Reader | None) -> None:
+    sound = delivery.sound
+    if (
+        isinstance(source, AiffReader)
+        and sound.encoding == source.sound.encoding
+        and delivery.keeps_positions_of(source)
+    ):
+        assert sound.encoding
         encoding, form, kept = sound.encoding, source.form, source.chunks.without({b"COMM", b"PEAK"})
         description = (source.chunks.find(b"COMM") or b"")[6:]
     else:
         encoding, code = _choose(sound.encoding or pcm.INT16)
         form, kept = (
             b"AIFC" if code else b"AIFF",
-            Chunks(">", [_VERSION] if code else [], _converted_tags(source)),
+            Chunks(">", [_VERSION] if code else [], _converted_tags(source, delivery)),
         )
+        if isinstance(source, AiffReader) and delivery.keeps_positions_of(source):
+            kept.after = (own := source.chunks.without({b"COMM", b"PEAK", b"FVER"})).before + own.after
         power = sound.rate.bit_length() - 1
         description = struct.pack(">HHQ", encoding.bits, _BIAS + power, sound.rate << 63 - power)
         description += code + bytes(2) if code else b""
@@ -110,9 +122,9 @@ def _choose(wanted: pcm.Encoding) -> tuple[pcm.Encoding, bytes]:
     return _OTHERS[code := next(matching)], code
 
 
-def _converted_tags(source: Reader | None) -> list[tuple[bytes, bytes]]:
+def _converted_tags(source: Reader | None, delivery: Delivery) -> list[tuple[bytes, bytes]]:
     if source is None or source.path is None:
         return []
     from unhiss.audio.ffmpeg import tags
 
-    return tags.as_aiff_chunks(tags.read(source))
+    return tags.as_aiff_chunks(tags.read(source, delivery))

@@ -12,6 +12,26 @@ MOST_TAG_BYTES = 2**26
 _MOST_CHUNKS = 10_000
 _SHORT_TAG_BYTES = 512
 
+# Tags that FFmpeg reads, and what only describes the samples.
+_TRANSLATED = {
+    *(b"LIST", b"id3 ", b"ID3 ", b"bext", b"cue ", b"NAME", b"AUTH", b"(c) ", b"ANNO"),
+    *(
+        b"fmt ",
+        b"fact",
+        b"ds64",
+        b"JUNK",
+        b"junk",
+        b"PAD ",
+        b"FLLR",
+        b"PEAK",
+        b"levl",
+        b"MD5 ",
+        b"COMM",
+        b"FVER",
+        b"CHAN",
+    ),
+}
+
 Chunk = tuple[bytes, bytes]
 
 
@@ -32,15 +52,25 @@ def check_size(file: BinaryIO, promised: int) -> None:
 
 def check_nothing_follows(file: BinaryIO, at: int, marker: bytes) -> None:
     """The structure ends at byte `at`. That is a hole if a later `marker` starts more audio."""
-    file.seek(at)
+    if has_marker(file, at, file.seek(0, os.SEEK_END), marker):
+        raise InputError(f"is damaged at byte {at}")
+
+
+def has_marker(file: BinaryIO, start: int, end: int, marker: bytes) -> bool:
+    file.seek(start)
     piece = b""
-    while more := file.read(2**20):
+    while more := file.read(min(max(end - file.tell(), 0), 2**20)):
         if marker in (piece := piece[-len(marker) :] + more):
-            raise InputError(f"is damaged at byte {at}")
+            return True
+    return False
 
 
 def is_name(name: bytes) -> bool:
-    return len(name) == 4 and name[:1].isalnum() and all(32 <= byte < 127 for byte in name)
+    return (
+        len(name) == 4
+        and (name[:1].isalnum() or name[:1] in b"_(")
+        and all(32 <= byte < 127 for byte in name)
+    )
 
 
 @dataclass
@@ -54,6 +84,16 @@ class Chunks:
 
     def find(self, name: bytes) -> bytes | None:
         return next((body for found, body in self.before + self.after if found == name), None)
+
+    def untranslated(self) -> list[str]:
+        """The names of the chunks that no other format takes over."""
+        return sorted(
+            {
+                name.decode("latin-1").strip()
+                for name, _ in self.before + self.after
+                if name not in _TRANSLATED
+            }
+        )
 
     def without(self, names: set[bytes]) -> "Chunks":
         before, after = (

@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from unhiss.audio import pcm
 from unhiss.audio.native.chunks import MOST_TAG_BYTES, Chunks, is_name, pack
-from unhiss.audio.reader import PcmReader, Reader, Sound, cut_off
+from unhiss.audio.reader import Delivery, PcmReader, Reader, Sound, cut_off
 from unhiss.base.samples import Array
 from unhiss.errors import InputError
 
@@ -87,7 +87,7 @@ class WavReader(PcmReader):
         if start + size + 1 >= end:
             return min(size, end - start)
         # Audio can start like a chunk, so one that the header doesn't count must lead to the file's end.
-        header_counts_more = start + size + 1 < riff_end and not _is_placeholder(size)
+        header_counts_more = start + size + 8 <= riff_end and not _is_placeholder(size)
         if header_counts_more or self.chunks.lead_to(end, file, start + size):
             file.seek(start + size)
             if self.chunks.read_rest(file, size, end):
@@ -98,7 +98,7 @@ class WavReader(PcmReader):
         rest = file.read(4096)
         is_tag = rest.lstrip(b"\0").startswith(_TAG_STARTS)
         is_padding = len(rest) < 4096 and not any(rest)
-        header_knew = start + size + 1 < riff_end < start + size + 2**16
+        header_knew = start + size + 1 < riff_end < start + size + 2**16 and end < riff_end + 2**12
         return size if is_tag or is_padding or header_knew else end - start
 
 
@@ -134,12 +134,13 @@ def _parse_format(chunks: Chunks) -> Sound:
 
 
 def write(
-    file: BinaryIO, blocks: Iterable[Array], sound: Sound, source: Reader | None, *, pipe: bool
+    file: BinaryIO, blocks: Iterable[Array], delivery: Delivery, source: Reader | None, *, pipe: bool
 ) -> None:
     """Write a WAV, which becomes RF64 past 4 GiB. A pipe is flushed block by block, and never rewound."""
+    sound = delivery.sound
     encoding = dataclasses.replace(sound.encoding or pcm.INT16, order="<")
     encoding = pcm.UINT8 if (encoding.kind, encoding.width) == ("int", 1) else encoding
-    header = _Header(dataclasses.replace(sound, encoding=encoding), source, pipe)
+    header = _Header(dataclasses.replace(sound, encoding=encoding), delivery, source, pipe)
     file.write(header.pack(sound.frames))
     frames = 0
     for block in blocks:
@@ -157,15 +158,20 @@ def write(
 class _Header:
     """Packs to the same size for every length, so that it can be filled in last."""
 
-    def __init__(self, sound: Sound, source: Reader | None, pipe: bool) -> None:
+    def __init__(self, sound: Sound, delivery: Delivery, source: Reader | None, pipe: bool) -> None:
         assert sound.encoding
         self.frame_bytes = sound.channels * sound.encoding.width
         self._signature = b"RIFF"
-        if isinstance(source, WavReader) and source.signature != b"RIFX":
-            self._signature, self._format = source.signature, source.chunks.find(b"fmt ") or b""
-            kept = source.chunks.without(_NOT_KEPT)
+        self._format = _make_format(sound)
+        if (
+            isinstance(source, WavReader)
+            and source.signature != b"RIFX"
+            and delivery.keeps_positions_of(source)
+        ):
+            self._signature, kept = source.signature, source.chunks.without(_NOT_KEPT)
+            self._format = (sound == source.sound and source.chunks.find(b"fmt ")) or self._format
         else:
-            self._format, kept = _make_format(sound), _converted_tags(source)
+            kept = _converted_tags(source, delivery)
         if pipe:  # whoever reads it may take all that follows the audio for audio
             kept = Chunks("<", kept.before + kept.after)
         self._before, self.after = pack(kept.before, "<"), pack(kept.after, "<")
@@ -206,9 +212,9 @@ def _make_format(sound: Sound) -> bytes:
     return struct.pack("<H", tag) + common + bytes(0 if tag == _INTEGER else 2)
 
 
-def _converted_tags(source: Reader | None) -> Chunks:
+def _converted_tags(source: Reader | None, delivery: Delivery) -> Chunks:
     if source is None or source.path is None or not source.may_have_tags:
         return Chunks("<")
     from unhiss.audio.ffmpeg import tags
 
-    return tags.as_wav_chunks(tags.read(source), source.rate)
+    return tags.as_wav_chunks(tags.read(source, delivery), delivery.sound.rate)

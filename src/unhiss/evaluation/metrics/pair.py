@@ -83,9 +83,7 @@ def float_channels(audio: ArrayLike, label: str) -> Array:
         channels = to_float(by_channel(np.asarray(audio)))
         check_values(channels)
     except InputError as error:
-        # Callers here have no channel_axis to pass.
-        problem, _, _ = str(error).partition(": for (")
-        raise InputError(f"{label}: {problem}") from error
+        raise InputError(f"{label}: {error}") from error
     return channels
 
 

@@ -66,6 +66,16 @@ def pesq(pair: Pair) -> float:
 @metric("STOI", digits=3)
 def stoi(pair: Pair) -> float:
     """Short-time objective intelligibility (Taal et al. 2011), from 0 to 1. Needs the ``score`` extra."""
+    return _intelligibility(pair, extended=False)
+
+
+@metric("ESTOI", digits=3)
+def estoi(pair: Pair) -> float:
+    """Extended STOI (Jensen & Taal 2016), which also suits noise that moves. Needs the ``score`` extra."""
+    return _intelligibility(pair, extended=True)
+
+
+def _intelligibility(pair: Pair, extended: bool) -> float:
     package = import_extra("pystoi", "score")
     pair.need_sound()
 
@@ -74,7 +84,7 @@ def stoi(pair: Pair) -> float:
             return None
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Not enough STFT frames")
-            value = package.stoi(piece.clean, piece.enhanced, piece.rate)
+            value = package.stoi(piece.clean, piece.enhanced, piece.rate, extended)
         return None if value == 1e-5 else value  # its stand-in for "too short"
 
     def fits(clean: Array, rate: int) -> bool:

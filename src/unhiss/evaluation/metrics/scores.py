@@ -6,14 +6,29 @@ from numpy.typing import ArrayLike
 
 from unhiss.errors import InputError
 from unhiss.evaluation.metrics.pair import Metric, channel_pairs
-from unhiss.evaluation.metrics.perceptual import cbak, covl, csig, pesq, stoi
+from unhiss.evaluation.metrics.perceptual import cbak, covl, csig, estoi, pesq, stoi
 from unhiss.evaluation.metrics.prediction import itakura_saito, llr
 from unhiss.evaluation.metrics.ratios import segsnr, si_sdr, snr
 from unhiss.evaluation.metrics.spectra import fwsegsnr, lsd, wss
 
 METRICS: dict[str, Metric] = {
     each.__name__: each
-    for each in (pesq, stoi, si_sdr, snr, segsnr, fwsegsnr, wss, llr, itakura_saito, lsd, csig, cbak, covl)
+    for each in (
+        pesq,
+        stoi,
+        estoi,
+        si_sdr,
+        snr,
+        segsnr,
+        fwsegsnr,
+        wss,
+        llr,
+        itakura_saito,
+        lsd,
+        csig,
+        cbak,
+        covl,
+    )
 }
 
 

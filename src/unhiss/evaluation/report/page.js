@@ -6,9 +6,10 @@ const STEP_S = 1;
 const start = Number(document.body.dataset.start);
 const seconds = Number(document.body.dataset.seconds);
 const tracks = [...document.querySelectorAll("input[name=track]")];
-const [playButton, loopButton, slider, nowLabel, clockLabel] = ["play", "loop", "position", "now", "clock"].map(
-  (id) => document.getElementById(id),
-);
+const [playButton, loopButton, inputButton, blindButton, slider, nowLabel, clockLabel, verdict] = [
+  "play", "loop", "input", "blind", "position", "now", "clock", "verdict",
+].map((id) => document.getElementById(id));
+const cardsAsMade = [...document.querySelectorAll(".card")];
 
 const sounds = new Map();
 let context = null;
@@ -17,9 +18,13 @@ let playing = false;
 let looping = true;
 let mark = { position: 0, time: null }; // the position at a time of the context; no time while it stands still
 let latestRequest = 0;
+let cards = cardsAsMade; // in the order in which they are shown
+let blind = false;
+let beforeInput = null;
 
 const chosen = () => tracks.find((track) => track.checked);
-const inRow = (row) => tracks.filter((track) => Number(track.dataset.row) === row);
+const rowOf = (track) => cards.indexOf(track.closest(".card"));
+const inRow = (row) => tracks.filter((track) => rowOf(track) === row && !(blind && "removed" in track.dataset));
 
 function position() {
   const at = mark.position + (mark.time === null ? 0 : context.currentTime - mark.time);
@@ -39,7 +44,7 @@ function decode(track) {
 }
 
 async function subtract(track) {
-  const [input, result] = await Promise.all([tracks[0], inRow(Number(track.dataset.row))[0]].map(soundOf));
+  const [input, result] = await Promise.all([tracks[0], inRow(rowOf(track))[0]].map(soundOf));
   const removed = context.createBuffer(input.numberOfChannels, input.length, input.sampleRate);
   for (let channel = 0; channel < input.numberOfChannels; channel++) {
     const kept = result.getChannelData(channel);
@@ -117,11 +122,54 @@ function choose(track) {
 
 function showChoice() {
   const track = chosen();
-  nowLabel.textContent = nowLabel.title = track.getAttribute("aria-label");
+  nowLabel.textContent = track.getAttribute("aria-label");
+  inputButton.setAttribute("aria-pressed", track === tracks[0]);
   for (const line of document.querySelectorAll("tbody tr")) {
-    line.classList.toggle("chosen", line.dataset.row === track.dataset.row);
+    line.classList.toggle("chosen", line.dataset.row === track.closest(".card").dataset.row);
   }
   if (playing) sound();
+}
+
+function toggleInput() {
+  const track = chosen() === tracks[0] ? (beforeInput ?? inRow(1)[0]) : tracks[0];
+  beforeInput = chosen() === tracks[0] ? null : chosen();
+  track.checked = true;
+  showChoice();
+}
+
+function shuffled(items) {
+  return items.map((item) => [Math.random(), item]).sort((a, b) => a[0] - b[0]).map(([, item]) => item);
+}
+
+// The rows lose their names, pictures and scores, and change places. The input stays, as the anchor.
+function setBlind(wanted) {
+  blind = wanted;
+  beforeInput = null;
+  cards = blind ? [cardsAsMade[0], ...shuffled(cardsAsMade.slice(1))] : cardsAsMade;
+  document.querySelector("main").append(...cards);
+  document.body.classList.toggle("blind", blind);
+  blindButton.setAttribute("aria-pressed", blind);
+  cards.forEach((card, row) => {
+    const key = card.querySelector("h2 kbd");
+    key.textContent = row;
+    key.hidden = row > 9;
+    if (!row) return;
+    card.querySelector(".mask").textContent = blind ? `Row ${row}` : "";
+    inRow(row)[0].setAttribute("aria-label", blind ? `Row ${row}` : card.dataset.title);
+  });
+  verdict.hidden = !blind;
+  verdict.textContent = "The rows are shuffled and unnamed. Listen to each, then vote to see which is which.";
+  choose(inRow(1)[0]);
+}
+
+function vote(card) {
+  const key = cards.slice(1).map((each, index) => `row ${index + 1} was ${each.dataset.title}`);
+  const told = `You chose row ${cards.indexOf(card)}: ${card.dataset.title}. In all, ${key.join("; ")}.`;
+  setBlind(false);
+  choose(inRow(cards.indexOf(card))[0]);
+  verdict.textContent = told;
+  verdict.hidden = false;
+  verdict.scrollIntoView({ block: "nearest" });
 }
 
 function clock(time) {
@@ -141,11 +189,11 @@ function draw() {
 }
 
 function actionFor(event) {
-  const row = Number(chosen().dataset.row);
+  const row = rowOf(chosen());
   const side = inRow(row).indexOf(chosen());
   const toRow = (other) => () => choose(inRow(other)[side] ?? inRow(other)[0]);
   if (/^\d$/.test(event.key)) return () => choose(inRow(Number(event.key))[0]);
-  if (event.key === " " && event.target.matches("button")) return null; // it presses that button
+  if (event.key === " " && event.target.matches("button, summary")) return null; // it presses that button
   if (/^Arrow(Left|Right)$/.test(event.key) && event.target.matches(".scroll")) return null;
   return {
     " ": () => setPlaying(!playing),
@@ -155,6 +203,7 @@ function actionFor(event) {
     arrowright: () => seek(position() + STEP_S),
     home: () => seek(0),
     r: () => choose(inRow(row)[1 - side]),
+    i: toggleInput,
     l: toggleLoop,
   }[event.key.toLowerCase()];
 }
@@ -166,16 +215,30 @@ document.addEventListener("keydown", (event) => {
   action();
 });
 
+function hear(track) {
+  track.checked = true;
+  if (!playing) setPlaying(true);
+  showChoice();
+}
+
 for (const track of tracks) {
   track.addEventListener("change", showChoice);
-  const view = track.parentNode.querySelector(".view");
-  view.addEventListener("click", (event) => {
-    const box = view.getBoundingClientRect();
-    if (track.checked) seek((seconds * (event.clientX - box.left)) / box.width);
-    track.checked = true;
-    if (!playing) setPlaying(true);
-    showChoice();
-  });
+  for (const part of track.parentNode.querySelectorAll(".view, .times")) {
+    part.addEventListener("click", (event) => {
+      const box = part.getBoundingClientRect();
+      if (track.checked || part.matches(".times")) seek((seconds * (event.clientX - box.left)) / box.width);
+      hear(track);
+    });
+  }
+}
+
+for (const card of cardsAsMade) {
+  const first = card.querySelector("input[name=track]");
+  card.querySelector("h2").addEventListener("click", () => hear(first));
+  card.querySelector(".vote")?.addEventListener("click", () => vote(card));
+  for (const name of document.querySelectorAll(`tr[data-row="${card.dataset.row}"] th`)) {
+    name.addEventListener("click", () => hear(first));
+  }
 }
 
 for (const button of document.querySelectorAll(".copy")) {
@@ -197,6 +260,8 @@ for (const button of document.querySelectorAll("button")) {
 }
 playButton.addEventListener("click", () => setPlaying(!playing));
 loopButton.addEventListener("click", toggleLoop);
+inputButton.addEventListener("click", toggleInput);
+blindButton.addEventListener("click", () => setBlind(!blind));
 slider.addEventListener("input", () => seek(Number(slider.value)));
 showChoice();
 draw();

@@ -10,14 +10,15 @@ from typing import BinaryIO
 from unhiss.audio.ffmpeg.layouts import flac, matroska, mp3, mp4, ogg, plain
 from unhiss.audio.ffmpeg.layouts.stored import StoredTags
 
-# By the first name of FFmpeg's demuxer. FLAC and MP3 give a length instead, which the decoder checks.
+# By the first name of FFmpeg's demuxer. The decoder also checks every format's timestamps and length.
 CHECK_WHOLE: dict[str, Callable[[BinaryIO], None]] = {
+    "asf": plain.check_asf,
+    "avi": plain.check_avi,
     "au": plain.check_au,
     "caf": plain.check_caf,
     "w64": plain.check_w64,
     "matroska": matroska.check_whole,
     "mov": mp4.check_whole,
-    "ogg": ogg.check_whole,
 }
 TAG_KEEPERS: dict[str, tuple[Callable[[BinaryIO], StoredTags | None], Callable[[BinaryIO, bytes], None]]] = {
     "aac": (mp3.get_tags, mp3.put_tags),

@@ -21,10 +21,12 @@ def skip_id3(file: BinaryIO) -> int:
     return _HEADER + sum((byte & 127) << shift for byte, shift in zip(header[6:], _SHIFTS, strict=False))
 
 
-def get_tags(file: BinaryIO) -> StoredTags:
+def get_tags(file: BinaryIO) -> StoredTags | None:
+    """None if a second ID3v2 tag follows the first: then they are read by FFmpeg, and written as one."""
     size = skip_id3(file)
     file.seek(0)
-    return StoredTags(read_exactly(file, size) or _EMPTY, _last_tags(file))
+    first = read_exactly(file, size)
+    return None if size and file.read(3) == b"ID3" else StoredTags(first or _EMPTY, _last_tags(file))
 
 
 def _last_tags(file: BinaryIO) -> bytes:

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
 from unhiss.audio.ffmpeg.layouts.stored import StoredTags
-from unhiss.audio.native.chunks import MOST_TAG_BYTES, check_nothing_follows
+from unhiss.audio.native.chunks import MOST_TAG_BYTES
 from unhiss.errors import InputError
 
 _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
-_LAST_PAGE = 4
+_FIRST_PAGE, _LAST_PAGE = 2, 4
+_JOINED = 8
 # What precedes and follows the comments, for Vorbis and for Opus.
 _WRAPPERS = {b"\3vorbis": b"\1", b"OpusTags": b""}
 
@@ -20,6 +21,19 @@ class _Page(NamedTuple):
     header: bytes  # with the table of segment sizes
     body: bytes
 
+    @property
+    def end(self) -> int:
+        return self.start + len(self.header) + len(self.body)
+
+    @property
+    def position(self) -> int:
+        """In frames, at its end."""
+        return int.from_bytes(self.header[6:14], "little", signed=True)
+
+    @property
+    def number(self) -> int:
+        return int.from_bytes(self.header[18:22], "little")
+
     def checksum(self) -> bytes:
         """Ogg's CRC is zlib's with the bits in the opposite order, and without its inversions."""
         covered = self.header[:22] + bytes(4) + self.header[26:] + self.body
@@ -28,31 +42,70 @@ class _Page(NamedTuple):
 
 
 def _pages(file: BinaryIO) -> Iterator[_Page]:
-    start = file.seek(0)
-    while (header := file.read(27)).startswith(b"OggS"):
+    """The whole pages. As RFC 3533 has it, anything between them is passed over."""
+    start = 0
+    while (start := _find_page(file, start)) >= 0:
+        header = file.read(27)
         header += file.read(header[-1])
-        body = file.read(sum(header[27:]))
-        if len(header) < 27 or len(header) + len(body) < 27 + header[26] + sum(header[27:]):
-            raise InputError("is cut off: its last page is not whole")
-        yield _Page(start, header, body)
-        start += len(header) + len(body)
+        page = _Page(start, header, file.read(sum(header[27:])))
+        if is_whole := len(header) >= 27 and page.checksum() == header[22:26]:
+            yield page
+        start = page.end if is_whole else start + 1
 
 
-def check_whole(file: BinaryIO) -> None:
-    end = 0
+def _find_page(file: BinaryIO, at: int) -> int:
+    size = 4
+    while file.seek(at) >= 0 and len(piece := file.read(size)) >= 4:
+        if (found := piece.find(b"OggS")) >= 0:
+            return file.seek(at + found)
+        at, size = at + len(piece) - 3, 2**16
+    return -1
+
+
+def links(file: BinaryIO) -> list[tuple[int, int]]:
+    """The bytes of each recording in a chain. Pages are numbered, so one that is damaged or missing shows."""
+    starts, end, was_first = [0], 0, True
+    latest: dict[bytes, _Page] = {}
     for page in _pages(file):
-        if page.checksum() != page.header[22:26]:
-            raise InputError(f"is damaged at byte {page.start}")
-        end = page.start + len(page.header) + len(page.body)
-    if end:
-        check_nothing_follows(file, end, b"OggS")
+        is_first, before = bool(page.header[5] & _FIRST_PAGE), latest.get(page.header[14:18])
+        if is_first and not was_first:
+            starts.append(page.start)
+        # A listener who joins a broadcast gets its headers, and then whatever page is due.
+        has_joined = (
+            before
+            and before.position <= 0
+            and before.end == page.start
+            and page.number > before.number + _JOINED
+        )
+        if not is_first and not (before and (page.number == before.number + 1 or has_joined)):
+            raise InputError(f"is damaged at byte {before.end if before else end}")
+        latest[page.header[14:18]], end, was_first = page, page.end, is_first
+    if not all(page.header[5] & _LAST_PAGE for page in latest.values()) and not _is_unfinished(file, end):
+        raise InputError(f"is damaged at byte {end}")
+    return list(zip(starts, [*starts[1:], end], strict=True))
+
+
+def has_unfinished_page(file: BinaryIO, at: int) -> bool:
+    return file.seek(0, 2) > at and _is_unfinished(file, at)
+
+
+def _is_unfinished(file: BinaryIO, at: int) -> bool:
+    """Whether the file ends at `at` or within the page that starts there, as a stopped recorder leaves it."""
+    file.seek(at)
+    header = file.read(27)
+    header += file.read(header[-1] if len(header) == 27 else 0)
+    return b"OggS".startswith(header[:4]) and len(file.read(sum(header[27:]) + 1)) < max(sum(header[27:]), 1)
 
 
 def short_length(file: BinaryIO) -> int | None:
     """The frames in a stream whose audio is all on one page. FFmpeg miscounts those of Vorbis."""
     for page in _pages(file):
-        if (frames := int.from_bytes(page.header[6:14], "little", signed=True)) > 0:
-            return frames if page.header[5] & _LAST_PAGE and not file.read(4).startswith(b"OggS") else None
+        if page.position > 0:
+            return (
+                page.position
+                if page.header[5] & _LAST_PAGE and not file.read(4).startswith(b"OggS")
+                else None
+            )
     return None
 
 
@@ -88,6 +141,13 @@ def get_tags(file: BinaryIO) -> StoredTags | None:
     while count and end < len(rest):
         count, end = count - 1, end + 4 + int.from_bytes(rest[end : end + 4], "little")
     return StoredTags(rest[:end]) if signature and not count and end <= len(rest) else None
+
+
+def pack_tags(comments: list[tuple[str, str]]) -> StoredTags:
+    entries = [f"{name}={value}".encode() for name, value in comments]
+    return StoredTags(
+        struct.pack("<I", len(entries)) + b"".join(struct.pack("<I", len(each)) + each for each in entries)
+    )
 
 
 def put_tags(file: BinaryIO, tags: bytes) -> None:

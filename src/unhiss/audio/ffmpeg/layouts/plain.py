@@ -1,4 +1,4 @@
-"""CAF, Wave64 and AU: uncompressed formats whose header gives a size in bytes."""
+"""Formats whose header gives a size in bytes."""
 
 import os
 import struct
@@ -7,6 +7,20 @@ from typing import BinaryIO
 from unhiss.audio.native.chunks import check_size
 
 _W64_HEADER = 24
+_ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
+_INDEX_BYTES = 512  # counted by some writers, and then left out
+
+
+def check_asf(file: BinaryIO) -> None:
+    """The size is in the object of file properties, and counts unless that says it is a broadcast."""
+    properties = _at(file, 0, 2**16).partition(_ASF_PROPERTIES)[2]
+    if len(properties) > 72 and not properties[72] & 1:
+        check_size(file, int.from_bytes(properties[24:32], "little") - _INDEX_BYTES)
+
+
+def check_avi(file: BinaryIO) -> None:
+    if (size := int.from_bytes(_at(file, 4, 4), "little")) < 0xFFFFFFFF:
+        check_size(file, size)
 
 
 def check_caf(file: BinaryIO) -> None:

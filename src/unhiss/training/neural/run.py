@@ -1,24 +1,26 @@
-"""`unhiss train neural`: from two folders to a model file, in a run that can be stopped and resumed."""
+"""`unhiss train neural`: from folders of audio to a model file, in a run that can be stopped and resumed."""
 
 import hashlib
 import os
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from unhiss.audio import SUFFIXES
+from unhiss.base.samples import Array
 from unhiss.base.staging import staged
 from unhiss.errors import InputError
 from unhiss.neural.model import FORMAT_VERSION, MAX_BYTES, Model, read_model, shipped
-from unhiss.training.corpus import Recording, hold_out, load_folder, seconds_of
-from unhiss.training.export import export, recover
-from unhiss.training.network import Network
-from unhiss.training.scenes import Scenes
-from unhiss.training.trainer import Trainer
-from unhiss.training.validation import Score, Validation
+from unhiss.training.neural import material
+from unhiss.training.neural.export import export, recover
+from unhiss.training.neural.material import Material, Source
+from unhiss.training.neural.network import Network
+from unhiss.training.neural.scenes import Scenes
+from unhiss.training.neural.trainer import Trainer
+from unhiss.training.neural.validation import Score, Validation
 
 _LEAST_S = 2.0
 _VALIDATIONS = 4
@@ -31,10 +33,13 @@ def checkpoint_path(output: Path) -> Path:
 
 
 def train(
-    speech: Path,
-    noise: Path,
+    speech: Sequence[Path],
+    noise: Sequence[Path],
     output: Path,
     *,
+    rooms: Sequence[Path] = (),
+    expressive: Sequence[Path] = (),
+    voices: str = "all",
     start: str | Path | None = None,
     offline: bool = False,
     minutes: float = 60.0,
@@ -54,13 +59,20 @@ def train(
     first = _starting_model(start, offline)
     place = _device(device)
     _check_output(output, overwrite, start)
-    corpora = [_load(folder, label, report) for folder, label in ((speech, "speech"), (noise, "noise"))]
-    training, held_out = zip(*map(hold_out, corpora), strict=True)
+    everything = Material(
+        _load(speech, "speech", material.trimmed, report),
+        _load(noise, "noise", material.separated, report),
+        _load(rooms, "room responses", material.from_the_direct_sound, report, least_s=0),
+        _load(expressive, "laughter, whispers and song", material.trimmed, report, least_s=0),
+    )
+    training, held_out = everything.split()
+    nearest = voices == "nearest"
 
     torch.manual_seed(seed)
     network = recover(first) if first else Network(two_way=offline)
-    trainer, validate = Trainer(network.to(place), Scenes(*training), seed), Validation(*held_out)
-    checkpoint, run = checkpoint_path(output), _fingerprint(corpora, first, network.two_way)
+    trainer = Trainer(network.to(place), Scenes(training, nearest), seed)
+    validate = Validation(held_out, nearest)
+    checkpoint, run = checkpoint_path(output), _fingerprint(everything, first, network.two_way, voices)
 
     def take_stock() -> None:
         score = validate(trainer.average)
@@ -126,22 +138,34 @@ def _check_output(output: Path, overwrite: bool, start: str | Path | None) -> No
         pass
 
 
-def _load(folder: Path, label: str, report: Callable[[str], None]) -> list[Recording]:
-    recordings = load_folder(folder)
-    if (seconds := seconds_of(recordings)) < _LEAST_S:
+def _load(
+    folders: Sequence[Path],
+    label: str,
+    cut: Callable[[Array, int], list[Array]],
+    report: Callable[[str], None],
+    least_s: float = _LEAST_S,
+) -> list[Source]:
+    sources = material.load(folders, cut)
+    if (seconds := sum(each.seconds for each in sources)) < least_s:
         raise InputError(
-            f"{folder}: holds {seconds:.1f} s of {label}; training needs at least {_LEAST_S:g} s"
+            f"{', '.join(map(str, folders))}: holds {seconds:.1f} s of {label}; "
+            f"training needs at least {least_s:g} s"
         )
-    report(f"Read {seconds / 60:.1f} min of {label} from {len(recordings)} file(s).")
-    return recordings
+    if sources:
+        wide = sum(
+            clip.seconds for each in sources for clip in each.clips if clip.bandwidth_hz > material.WIDE_HZ
+        )
+        report(
+            f"Read {seconds / 60:.1f} min of {label} from {len(sources)} source(s), "
+            f"{wide / seconds:.0%} of it full band."
+        )
+    return sources
 
 
-def _fingerprint(corpora: list[list[Recording]], first: Model | None, two_way: bool) -> str:
-    digest = hashlib.sha256(f"{FORMAT_VERSION} {two_way} {first and first.checksum}".encode())
-    for recordings in corpora:
-        digest.update(
-            b"\0".join(b"%b %d" % (os.fsencode(each.name), len(each.samples)) for each in recordings)
-        )
+def _fingerprint(everything: Material, first: Model | None, two_way: bool, voices: str) -> str:
+    digest = hashlib.sha256(f"{FORMAT_VERSION} {two_way} {voices} {first and first.checksum}".encode())
+    for sources in everything.parts():
+        digest.update(b"\0".join(b"%b %f" % (os.fsencode(each.name), each.seconds) for each in sources))
     return digest.hexdigest()
 
 

@@ -14,9 +14,9 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 
 from unhiss.base.samples import Array
-from unhiss.neural.features import BANDS, FEATURES, LINES
-from unhiss.neural.model import Model
-from unhiss.training.network import Block, Network, Overview
+from unhiss.neural.features import BANDS, FEATURES, LINES, OUTPUTS, TOP_BANDS, TOP_LINES
+from unhiss.neural.model import Model, read_model, shipped
+from unhiss.training.neural.network import Block, Heads, Network, Overview
 
 _END = 2**62
 
@@ -32,8 +32,8 @@ class _Graph:
         self.width = network.embed.out_features
         self.centring = (np.eye(self.width) - 1 / self.width).astype(np.float32)
         self.nodes: list[onnx.NodeProto] = []
-        self.inputs = [_tensor("features", ["frames", BANDS, FEATURES])]
-        self.outputs = [_tensor("gains", ["ready", LINES])]
+        self.inputs = [_tensor("features", ["frames", BANDS + TOP_BANDS, FEATURES])]
+        self.outputs = [_tensor("gains", ["ready", OUTPUTS])]
         self.constants = [
             numpy_helper.from_array(weights.numpy(force=True), name)
             for name, weights in network.named_parameters()
@@ -107,9 +107,13 @@ class _Graph:
             y = self.op("LSTM", *inputs, "", f"{layer}.h", f"{layer}.c", to=after, hidden_size=size)
         return self.op("Reshape", y, [-1, size])
 
-    def hold_back(self, name: str, x: str, end: str) -> tuple[str, str]:
+    def linear(self, layer: str, x: str, plus: str = "") -> str:
+        """A linear layer, added to `plus` or else to its bias."""
+        return self.op("Gemm", x, f"{layer}.weight", plus or f"{layer}.bias", transB=1)
+
+    def hold_back(self, name: str, x: str, end: str, width: int = 0) -> tuple[str, str]:
         """Join the rows that were held back and `x`. Return all, and those before `end`; hold the rest."""
-        before, after = self.state(name, [f"{name}.rows", self.width])
+        before, after = self.state(name, [f"{name}.rows", width or self.width])
         joined = self.op("Concat", before, x, axis=0)
         self.op("Slice", joined, end, [_END], to=[after])
         return joined, self.op("Slice", joined, [0], end)
@@ -140,12 +144,31 @@ class _Graph:
 
     def overview(self, name: str, overview: Overview, x: str) -> str:
         size = overview.past.hidden_size
-        self.memory("overview", [name], 1, size)
+        self.inputs += [_tensor(f"{name}.past.{part}", [1, 1, size]) for part in "hc"]
+        self.outputs += [_tensor(f"{name}.past.{part}.next", [1, 1, size]) for part in "hc"]
         digest = self.read(f"{name}.digest", self.normalise(x))
         digest = self.op("Reshape", digest, [-1, 1, BANDS * overview.DIGEST])
         past = self.lstm(f"{name}.past", digest, size, normalised=False)
-        advice = self.op("Gemm", past, f"{name}.advice.weight", f"{name}.advice.bias", transB=1)
+        advice = self.linear(f"{name}.advice", past)
+        if overview.pitch is not None:
+            match = self.linear(
+                f"{name}.pitch.match", self.op("Reshape", digest, [-1, BANDS * overview.DIGEST])
+            )
+            choice = self.op("Softmax", self.linear(f"{name}.pitch.expect", past, match))
+            advice = self.linear(f"{name}.pitch.harmonics", choice, advice)
         return self.write(f"{name}.out", self.op("Reshape", advice, [-1, overview.DIGEST]), x, has_bias=False)
+
+    def heads(self, x: str, gains: str, top: str) -> list[str]:
+        """`top` is the embedded features of the top bands, a row for each frame."""
+        votes = self.op("Gemm", x, "heads.votes.weight", transB=1)
+        votes = self.op("Reshape", votes, [-1, BANDS * Heads.VOTES])
+        context = self.op(
+            "Relu", self.linear("heads.from_votes", votes, self.linear("heads.from_gains", gains))
+        )
+        top = self.op("Relu", self.op("Add", top, self.linear("heads.context", context)))
+        top = self.op("Relu", self.linear("heads.hidden", self.op("Reshape", top, [-1, Heads.WIDTH])))
+        top = self.op("Reshape", self.op("Sigmoid", self.linear("heads.out", top)), [-1, TOP_LINES])
+        return [top, self.op("Sigmoid", self.linear("heads.speech", context))]
 
 
 def _tensor(name: str, shape: Sequence[int | str]) -> onnx.ValueInfoProto:
@@ -164,27 +187,31 @@ def export(network: Network) -> Model:
     """
     graph = _Graph(network)
     op, width = graph.op, graph.width
-    layers = {f"layers.{index}": layer for index, layer in enumerate(network.layers)}
+    layers = network.stack()
     blocks = [name for name, layer in layers.items() if isinstance(layer, Block)]
     graph.memory("memory", blocks, BANDS, width)
     if network.two_way:
         graph.inputs.append(helper.make_tensor_value_info("ahead", TensorProto.INT64, [1]))
-        for name, rows in ("end_frame", 1), ("end_row", BANDS), ("end_skip", len(blocks) * BANDS):
+        ends = {"end_frame": 1, "end_row": BANDS, "end_top": len(blocks), "end_skip": len(blocks) * BANDS}
+        for name, rows in ends.items():
             op("Where", op("Equal", "ahead", [0]), [_END], op("Mul", "ahead", [-rows]), to=[name])
 
-    features = op("Reshape", "features", [-1, FEATURES])
-    x = op("Relu", op("Gemm", features, "embed.weight", "embed.bias", transB=1))
+    op("Split", "features", [BANDS, TOP_BANDS], to=["low", "top"], axis=1)
+    features, top = (op("Reshape", part, [-1, FEATURES]) for part in ("low", "top"))
+    top = op("Reshape", op("Gemm", top, "heads.embed.weight", transB=1), [-1, TOP_BANDS * Heads.WIDTH])
+    x = op("Relu", graph.linear("embed", features))
     x = op("Reshape", op("MatMul", x, graph.centring), [-1, BANDS * width])
     position = op("Reshape", op("MatMul", "position", graph.centring), [-1])
     x = op("Reshape", op("Add", x, position), [-1, width])
     for name, layer in layers.items():
-        x = graph.block(name, layer, x) if isinstance(layer, Block) else graph.overview(name, layer, x)  # type: ignore[arg-type]
-    skip = op("Gemm", features, "skip.weight", "hidden.bias", transB=1)
+        x = graph.block(name, layer, x) if isinstance(layer, Block) else graph.overview(name, layer, x)
+    skip = graph.linear("skip", features, "hidden.bias")
     if network.two_way:
         skip = graph.hold_back("skip.held", skip, "end_skip")[1]
+        top = graph.hold_back("top.held", top, "end_top", TOP_BANDS * Heads.WIDTH)[1]
     x = op("Relu", graph.read("hidden", graph.normalise(x), skip))
-    x = op("Sigmoid", op("Gemm", x, "out.weight", "out.bias", transB=1))
-    op("Reshape", x, [-1, LINES], to=["gains"])
+    gains = op("Reshape", op("Sigmoid", graph.linear("out", x)), [-1, LINES])
+    op("Concat", gains, *graph.heads(x, gains, top), to=["gains"], axis=1)
 
     body = helper.make_graph(_in_order(graph.nodes), "unhiss", graph.inputs, graph.outputs, graph.constants)
     model = helper.make_model(body, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
@@ -192,9 +219,26 @@ def export(network: Network) -> Model:
 
 
 def recover(model: Model) -> Network:
-    """The network that `export` was given."""
+    """The network that `export` was given.
+
+    One of format 1 grows to today's shape with the same gains: what it lacks starts as zero, and its heads
+    are the shipped ones, deaf to its bands' votes.
+    """
     network = Network(model.two_way)
-    stored = {each.name: each for each in onnx.load_from_string(model.graph).graph.initializer}
-    weights = {name: torch.tensor(numpy_helper.to_array(stored[name])) for name in network.state_dict()}
-    network.load_state_dict(weights)
+    weights = network.state_dict()
+    stored = _stored(model)
+    if model.version == 1:
+        heads = _stored(read_model(shipped(model.two_way)))
+        stored |= {
+            name: heads[name] for name in heads if name.startswith("heads.") and name != "heads.votes.weight"
+        }
+    for name in weights.keys() & stored.keys() if model.version == 1 else weights:
+        weights[name].zero_()[..., : stored[name].shape[-1]] = torch.tensor(stored[name])
     return network
+
+
+def _stored(model: Model) -> dict[str, Array]:
+    return {
+        each.name: numpy_helper.to_array(each)
+        for each in onnx.load_from_string(model.graph).graph.initializer
+    }

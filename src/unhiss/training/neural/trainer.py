@@ -1,6 +1,7 @@
 """One step of training after another, and the state that lets it go on later."""
 
 import copy
+import os
 import time
 
 import numpy as np
@@ -8,13 +9,15 @@ import torch
 from torch import Tensor
 
 from unhiss.base.samples import Array
-from unhiss.training.batches import Batches
-from unhiss.training.losses import Loss
-from unhiss.training.network import Network
-from unhiss.training.scenes import Scenes
+from unhiss.training.neural.batches import Batches
+from unhiss.training.neural.losses import Loss
+from unhiss.training.neural.network import Network
+from unhiss.training.neural.scenes import Scenes
 
 _WARM_UP_STEPS = 60
 _AVERAGE_STEPS = 400
+# A processor learns most from many small steps, where a GPU takes a large one in the same time.
+CPU_CLIPS, GPU_CLIPS = 8, 64
 
 
 class Trainer:
@@ -43,16 +46,18 @@ class Trainer:
         ]
 
     def _new_batches(self) -> Batches:
-        return Batches(self._scenes, self.network.rest(), np.random.default_rng([self._seed, self.steps]))
+        is_on_cpu = self.network.position.device.type == "cpu"
+        clips, workers = (CPU_CLIPS, 0) if is_on_cpu else (GPU_CLIPS, min((os.cpu_count() or 1) - 1, 15))
+        return Batches(self._scenes, self.network.rest(), [self._seed, self.steps], clips, workers)
 
     def step(self, learning_rate: float) -> None:
         began = time.monotonic()
-        features, state, noisy, clean = self._batches.draw()
+        features, state, example = self._batches.draw()
         with torch.autocast("cpu", torch.bfloat16, enabled=self._use_bfloat16):
-            gains, state = self.network(features, state)
+            logits, state = self.network(features, state)
         self._batches.carry(state)
         self.network.zero_grad()
-        self._loss(gains.transpose(0, 1), noisy, clean).backward()
+        self._loss(logits.transpose(0, 1), example).backward()
         self.steps += 1
         if torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0).isfinite():
             for optimiser in self._optimisers:

@@ -7,10 +7,12 @@ from torch.nn import functional as F
 
 from unhiss.base.samples import Array
 from unhiss.framing import make_grid
-from unhiss.neural.features import BINS, FLOOR, HOP, RATE, SPREAD
+from unhiss.neural.features import BINS, HOP, LINES, RATE, SPREAD
+from unhiss.neural.model import FLOORS_DB, FORMAT_VERSION
+from unhiss.training.neural.batches import Example
+from unhiss.training.neural.scenes import VOICE_BAND
 
-# The spectral target keeps this much of the noise: chasing silence teaches a network to cut weak speech.
-_KEPT_NOISE = 0.02
+_FLOOR = 10 ** (-FLOORS_DB[FORMAT_VERSION] / 20)
 _SIBILANT_BIN = 112  # 3.5 kHz
 
 
@@ -61,7 +63,7 @@ class Loss(nn.Module):
             self.register_buffer(name, value.float(), persistent=False)
 
     def apply_gains(self, gains: Tensor, noisy: Tensor) -> Tensor:
-        per_bin = FLOOR + (1 - FLOOR) * gains @ self.spread
+        per_bin = _FLOOR + (1 - _FLOOR) * gains @ self.spread
         return torch.view_as_complex(torch.view_as_real(noisy) * per_bin[..., None])
 
     def resynthesise(self, spectra: Tensor) -> Tensor:
@@ -74,16 +76,48 @@ class Loss(nn.Module):
         frames = torch.cat([halves[:, :-1], halves[:, 1:]], -1)
         return torch.view_as_real(torch.fft.rfft(frames * self.window**2))
 
-    def forward(self, gains: Tensor, noisy: Tensor, clean: Tensor) -> Tensor:
-        """The mean loss of `gains`, (clips, frames, LINES)."""
-        estimate = self.reanalyse(self.apply_gains(gains, noisy))
-        voice, target = self.reanalyse(clean), self.reanalyse(torch.lerp(clean, noisy, _KEPT_NOISE))
+    def forward(self, logits: Tensor, example: Example) -> Tensor:
+        """The mean loss of the network's answer, (clips, frames, OUTPUTS)."""
+        estimate = self.reanalyse(self.apply_gains(logits[..., :LINES].sigmoid(), example.noisy))
+        voice, noise = self.reanalyse(example.clean), self.reanalyse(example.noisy - example.clean)
+        heads = self.top(logits[..., LINES:-1].sigmoid(), example) + 0.5 * self.gate(logits[..., -1], example)
+        return self.sound(estimate, voice, noise).mean() + heads
+
+    def sound(self, estimate: Tensor, voice: Tensor, noise: Tensor) -> Tensor:
         power, voice_power = _power(estimate), _power(voice)
-        spectral = self.spectral(estimate, target)
-        disturbance = self.disturbance(power @ self.barks, voice_power @ self.barks)
-        unclear = self.decorrelation(power @ self.thirds, voice_power @ self.thirds)
-        lisp = self.lisp(estimate, voice, (target - voice) / _KEPT_NOISE)
-        return (spectral + 3 * (1.5 + disturbance).log() + 7 * unclear + 0.7 * lisp).mean()
+        # A few frames of quiet speech say little about a clip that is mostly a pause.
+        speaking = (voice_power.sum(-1) > 1e-2).float().mean(1)
+        weight = 0.4 + 0.6 * (4 * speaking).clamp(max=1)
+        return weight * (
+            1.7 * self.spectral(estimate, voice + _FLOOR * noise)
+            + 3 * (1.5 + self.disturbance(power @ self.barks, voice_power @ self.barks)).log()
+            + 7 * self.decorrelation(power @ self.thirds, voice_power @ self.thirds)
+            + 0.7 * self.lisp(estimate, voice, noise)
+            + 3 * self.dropout(estimate, voice)
+        )
+
+    def top(self, gains: Tensor, example: Example) -> Tensor:
+        """The error of the compressed power of the top lines. A lost sibilant counts double."""
+        ours = (_FLOOR + (1 - _FLOOR) * gains) ** 0.4 * (example.noisy_top + 1e-12) ** 0.2
+        theirs = (
+            torch.minimum(example.clean_top, example.noisy_top) + _FLOOR**2 * example.noisy_top + 1e-12
+        ) ** 0.2
+        error = (ours - theirs) ** 2 * (1 + (ours < theirs)) * example.is_known
+        count = example.is_known.sum((1, 2))
+        return 0.5 * torch.log1p(error.sum((1, 2)) / count.clamp(min=1) / 3e-4).mean()
+
+    def gate(self, logits: Tensor, example: Example) -> Tensor:
+        """A frame is speech within 25 dB of the voice's mean, or in a gap of under 100 ms."""
+        power = _power(torch.view_as_real(example.clean[..., VOICE_BAND.start // 2 :])).sum(-1)[:, None]
+        is_speech = -F.max_pool1d(-F.max_pool1d((power > 3e-3).float(), 7, 1, 3), 7, 1, 3)[:, 0]
+        is_sure = (is_speech > 0) | (power[:, 0] < 3e-4)
+        return (F.binary_cross_entropy_with_logits(logits, is_speech, reduction="none") * is_sure).mean()
+
+    def dropout(self, estimate: Tensor, voice: Tensor) -> Tensor:
+        """How far loud frames fall under 70% of their amplitude: a lost word is worse than any noise."""
+        own = _power(voice).sum(-1)
+        kept, is_loud = (estimate * voice).sum((2, 3)) / (own + 1e-9), own > 0.1
+        return (F.relu(0.7 - kept) ** 2 * is_loud).sum(1) / (is_loud.sum(1) + 10)
 
     def lisp(self, estimate: Tensor, voice: Tensor, noise: Tensor) -> Tensor:
         """The amplitude that audible sibilants lose. The disturbance alone would trade it for less hiss."""
@@ -102,7 +136,7 @@ class Loss(nn.Module):
         a, b = (0.15 * ours.log()).exp(), (0.15 * theirs.log()).exp()
         compressed = (a - b) ** 2 + 0.6 * a * b * (1 - dot * (ours * theirs).rsqrt())
         error = ours + theirs - 2 * dot
-        return 0.5 * (compressed.mean((1, 2)) + 2e-4).log() + 0.2 * (error.mean((1, 2)) + 1e-5).log()
+        return 0.5 * (compressed.mean((1, 2)) + 5e-4).log() + 0.2 * (error.mean((1, 2)) + 2e-5).log()
 
     def loudness(self, power: Tensor) -> Tensor:
         """Zwicker's law."""

@@ -9,14 +9,14 @@ import torch
 
 from unhiss import metrics
 from unhiss.errors import InputError
-from unhiss.neural.features import RATE, Features
-from unhiss.training.batches import every_frame
-from unhiss.training.corpus import Recording, seconds_of
-from unhiss.training.losses import Loss
-from unhiss.training.network import Network
-from unhiss.training.scenes import Scenes
+from unhiss.neural.features import LINES, RATE, Features
+from unhiss.training.neural.batches import Example, every_frame
+from unhiss.training.neural.losses import Loss
+from unhiss.training.neural.material import Material
+from unhiss.training.neural.network import Network
+from unhiss.training.neural.scenes import Scenes
 
-_MOST_SCENES = 48
+_MOST_SCENES = 160
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,10 @@ class Score:
 
 
 class Validation:
-    def __init__(self, speech: list[Recording], noise: list[Recording]) -> None:
-        scenes, rng = Scenes(speech, noise), np.random.default_rng(0)
-        count = int(np.clip(seconds_of(speech), 2, _MOST_SCENES))
-        self._scenes = [scenes.draw(rng, segments=2) for _ in range(count)]
+    def __init__(self, material: Material, nearest: bool = False) -> None:
+        scenes, rng = Scenes(material, nearest), np.random.default_rng(0)
+        count = int(np.clip(sum(talker.seconds for talker in material.speech) / 4, 2, _MOST_SCENES))
+        self._scenes = [scenes.draw(rng, segments=2 + 2 * nearest) for _ in range(count)]
         self._loss = Loss()
 
     @torch.no_grad()
@@ -43,11 +43,11 @@ class Validation:
         losses, heard = [], []
         for scene in self._scenes:
             features = torch.from_numpy(every_frame(Features(), scene.noisy)).to(network.position.device)
-            gains = network(features[:, None], network.rest())[0].transpose(0, 1).cpu()
-            noisy, clean = torch.from_numpy(scene.noisy)[None], torch.from_numpy(scene.clean)[None]
-            losses.append(self._loss(gains, noisy, clean).item())
-            enhanced = self._loss.apply_gains(gains, noisy)
-            voice, result = (self._loss.resynthesise(spectra)[0].numpy() for spectra in (clean, enhanced))
+            logits = network(features[:, None], network.rest())[0].transpose(0, 1).cpu()
+            example = Example(*(torch.from_numpy(part)[None] for part in Example.of(scene)))
+            losses.append(self._loss(logits, example).item())
+            enhanced = self._loss.apply_gains(logits[..., :LINES].sigmoid(), example.noisy)
+            voice, result = (self._loss.resynthesise(each)[0].numpy() for each in (example.clean, enhanced))
             with contextlib.suppress(InputError):
                 heard.append((metrics.pesq(voice, result, RATE), metrics.stoi(voice, result, RATE)))
         pesq, stoi = np.mean(heard, axis=0) if heard else (math.nan, math.nan)

@@ -1,0 +1,1 @@
+"""Training of the network that surveys a recording."""
