@@ -23,10 +23,30 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+_SHARED = Path(os.environ.get("UNHISS_AUDIO", Path(__file__).parents[2] / "shared" / "audio"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _refuse_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    return _refuse_skip((yield))
+
+
+def _refuse_skip(report):
+    """.ci/run installs every tool, so there a skip is a fault, unless the recordings are simply absent."""
+    is_skip = report.skipped and not hasattr(report, "wasxfail")
+    if is_skip and os.environ.get("UNHISS_NO_SKIPS") and "UNHISS_AUDIO" not in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", f"must not be skipped: {report.longrepr[2]}"
+    return report
+
+
 @pytest.fixture(scope="session")
 def shared_audio():
     """The folder of third-party recordings, with eval/ and train/. It is not part of the repository."""
-    folder = Path(os.environ.get("UNHISS_AUDIO", Path(__file__).parents[2] / "shared" / "audio"))
-    if not folder.is_dir():
+    if not _SHARED.is_dir():
         pytest.skip("needs the third-party recordings: set UNHISS_AUDIO to their folder")
-    return folder
+    return _SHARED

@@ -46,3 +46,23 @@ def band(samples, rate, low_hz, high_hz):
     hertz = np.fft.rfftfreq(len(samples), 1 / rate)
     kept = np.fft.rfft(samples) * ((hertz >= low_hz) & (hertz <= high_hz))
     return np.fft.irfft(kept, len(samples)).astype(np.float32)
+
+
+def tune(seconds, rate=RATE, seed=0):
+    """Plucked chords and a melody in C major, at an RMS of 0.1."""
+    rng, out = np.random.default_rng(seed), np.zeros(round((seconds + 2) * rate))
+    time, scale = np.arange(round(1.2 * rate)) / rate, np.array([0, 2, 4, 5, 7, 9, 11])
+    for beat, start_s in enumerate(np.arange(0, seconds, 0.3)):
+        root = (0, 5, 3, 4)[beat // 4 % 4]
+        degrees = [root + 7 + 2 * rng.integers(4), *([root - 7, root, root + 2, root + 4] * (beat % 2 == 0))]
+        for degree in degrees:
+            hertz = 261.63 * 2 ** (degree // 7 + scale[degree % 7] / 12)
+            partials = [k for k in range(1, 9) if k * hertz < rate / 2]
+            note = sum(np.sin(2 * np.pi * k * hertz * time) * np.exp(-(2 + k) * time) / k for k in partials)
+            out[round(start_s * rate) :][: len(time)] += note * np.minimum(time / 0.005, 1)
+    out = out[: round(seconds * rate)]
+    return (0.1 * out / out.std()).astype(np.float32)
+
+
+def at_level(samples, rms):
+    return (samples * (rms / np.sqrt(np.mean(np.square(samples))))).astype(np.float32)

@@ -1,13 +1,16 @@
 import dataclasses
 import itertools
 import json
+import multiprocessing
 import os
 import shutil
 import signal
 import sys
+import types
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 import soundfile
 
@@ -15,7 +18,8 @@ import unhiss
 from tests.batch.helpers import contents, make_clips
 from tests.signals import RATE, white
 from unhiss import InputError
-from unhiss.batch import FailedFiles, recipe, work
+from unhiss.batch import FailedFiles, pool, recipe, work
+from unhiss.batch import run as running
 from unhiss.batch.record import RECORD_NAME, open_record
 from unhiss.neural.model import read_model, shipped
 
@@ -156,14 +160,16 @@ def test_a_users_gain_function_counts_by_what_it_does():
 
 
 @pytest.mark.parametrize("changed", ["neural/weights/neural.onnx", "driver.py"])
-def test_other_shipped_weights_or_code(monkeypatch, changed):
+def test_finished_stays_finished_after_an_upgrade(monkeypatch, changed):
     (part := Path("package", changed)).parent.mkdir(parents=True)
     monkeypatch.setattr(unhiss, "__file__", "package/__init__.py")
     monkeypatch.setattr(recipe, "build_digest", recipe.build_digest.__wrapped__)
     part.write_text("old")
     run()
     part.write_text("new")
-    assert_stale("another version")
+    assert str(run()).endswith("2 already done (2 by another version), 0 failed")
+    assert counts(run(overwrite=True)) == (2, 0, 0)
+    assert str(run(overwrite=True)).endswith("2 already done, 0 failed")
 
 
 def test_a_worker_with_another_build_does_nothing(monkeypatch):
@@ -182,12 +188,14 @@ def test_a_changed_input(calls):
 
 
 def test_an_input_that_is_still_growing(calls, monkeypatch):
-    def enhance_while_recording(source, *args, **options):
-        result = unhiss.enhance_file(source, *args, **options)
+    enhance = work.Job.run
+
+    def enhance_while_recording(*arguments, **options):
+        result = enhance(*arguments, **options)
         make_clips(calls, ["a.wav"], seconds=0.4)
         return result
 
-    monkeypatch.setattr(work, "enhance_file", enhance_while_recording)
+    monkeypatch.setattr(work.Job, "run", enhance_while_recording)
     assert "changed while it was read" in run().failed[0].error
     assert list(contents(Path("out"))) == NAMES[1:]
 
@@ -227,11 +235,100 @@ def test_a_mangled_record(calls, edit):
     assert counts(run()) == (0, 3, 0)
 
 
-def test_a_record_of_a_later_format_is_refused():
+def test_a_line_of_a_later_format_costs_only_its_own_file():
     run()
-    RECORD.write_text(RECORD.read_text().replace('"format": 1', '"format": 2'))
-    with pytest.raises(InputError, match=f"{RECORD_NAME}: has format 2"):
-        run(overwrite=True)
+    RECORD.write_text(RECORD.read_text().replace('"format": 2', '"format": 7', 1))
+    assert_stale("already exists", stale=1)
+
+
+def test_a_folder_that_format_1_recorded_stays_finished():
+    shutil.copytree(Path(__file__).parent / "format-1", "old")
+    assert counts(unhiss.enhance_files("old/calls", "old/out", "statistical", max_attenuation_db=12)) == (
+        0,
+        1,
+        0,
+    )
+    with pytest.warns(unhiss.FailedFiles, match="other settings"):
+        unhiss.enhance_files("old/calls", "old/out", "wiener")
+
+
+class MilderLows(unhiss.gains.GainRule):
+    boundary_hz: float = 1000.0
+
+    def layers(self, grid):
+        return [unhiss.gains.Wiener(power=0.5), unhiss.gains.Wiener()]
+
+    def steer(self, grid):
+        def stage(estimate):
+            estimate.extra = np.tile(
+                np.float32(grid.frequencies >= self.boundary_hz), (len(estimate.gamma), 1)
+            )
+
+        return stage
+
+
+def test_a_users_rule_counts_by_its_fields():
+    assert counts(run(method=unhiss.Spectral(gain=MilderLows()))) == (2, 0, 0)
+    assert_stale("other settings", method=unhiss.Spectral(gain=MilderLows(boundary_hz=700)))
+
+
+def test_a_run_spares_the_live_drafts_of_one_in_a_subfolder(calls):
+    others = []
+
+    def start_another(*_):
+        others.append(others or unhiss.enhance_files(calls, "out", "statistical", jobs=1))
+
+    make_clips(Path("more"), ["x.wav", "y.wav"])
+    assert counts(unhiss.enhance_files("more", "out/sub", "statistical", jobs=1, progress=start_another)) == (
+        2,
+        0,
+        0,
+    )
+    assert counts(others[0]) == (2, 0, 0)
+
+
+def test_a_dead_runs_drafts_go_also_without_an_output_folder(calls):
+    (dead := calls / ".unhiss-partial-run0123456789ab").mkdir()
+    dead.with_name(f"{dead.name}.lock").touch()
+    unhiss.enhance_files([calls / "a.wav"], None, "statistical")
+    assert not list(calls.glob(".*"))
+
+
+def test_the_record_and_the_summary_tell_what_was_heard_and_passed_over(calls):
+    make_clips(calls, ["long.wav"], seconds=4)
+    soundfile.write(calls / "hiss.wav", white(4 * RATE, 0.01), RATE)
+    for name in "a.txt", "b.txt", "code.ts":
+        (calls / name).write_text("words")
+    summary = run()
+    line = next(
+        each for each in map(json.loads, RECORD.read_text().splitlines()) if each["output"] == "long.wav"
+    )
+    assert line["speech_share"] > 0.7 and abs(line["snr_db"] - 5) < 3 and 0.5 < line["removed_db"] < 3
+    assert [each.source.name for each in summary.without_speech] == ["hiss.wav"]
+    assert summary.passed_over[".txt"] >= 2 and summary.passed_over[".ts"] == 1
+
+
+def test_where_workers_are_spawned_a_lambda_reaches_them(monkeypatch):
+    monkeypatch.setattr(pool, "sys", types.SimpleNamespace(platform="darwin"))
+    assert counts(run(method=unhiss.Spectral(gain=lambda xi, gamma: xi / (xi + 1)), jobs=2)) == (2, 0, 0)
+
+
+def _run_two_jobs():
+    return counts(run(jobs=2))
+
+
+def test_inside_another_pools_worker():
+    with multiprocessing.get_context("fork").Pool(1) as others:
+        assert others.apply(_run_two_jobs) == (2, 0, 0)
+
+
+def test_on_windows_a_secret_rewrite_is_found_by_content(calls, monkeypatch):
+    monkeypatch.setattr(recipe, "sys", types.SimpleNamespace(platform="win32"))
+    for module in work, running:
+        monkeypatch.setattr(module, "stamp", lambda status: (status.st_size, status.st_mtime_ns, 0))
+    run()
+    rewrite_in_secret(calls / "a.wav")
+    assert_stale("before calls/a.wav changed", stale=1)
 
 
 def die_at_step(step, **options):

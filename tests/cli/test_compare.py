@@ -1,10 +1,14 @@
 import base64
 import html
+import http.server
 import io
+import json
 import re
 import shlex
 import shutil
+import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +18,7 @@ from click.testing import CliRunner
 from playwright.sync_api import expect, sync_playwright
 
 import unhiss
+from tests.batch.helpers import started
 from tests.signals import RATE, level_db, snr_db, speech, white, with_noise
 from unhiss import InputError
 from unhiss.cli import cli
@@ -115,11 +120,11 @@ def test_the_keyboard_switches_tracks_without_losing_the_position(page):
         page.keyboard.press(key)
         expect(page.locator("#now")).to_have_text(name)
         page.wait_for_function(f"started.length == {count}")
-    started = page.evaluate("started")
-    for each in started:
+    begun = page.evaluate("started")
+    for each in begun:
         assert each["seconds"] == pytest.approx(4, abs=1e-3)
-        assert each["offset"] == pytest.approx((1 + each["when"] - started[0]["when"]) % 4, abs=0.03)
-    _, noisy, clean, removed, _ = (each["level"] for each in started)
+        assert each["offset"] == pytest.approx((1 + each["when"] - begun[0]["when"]) % 4, abs=0.03)
+    _, noisy, clean, removed, _ = (each["level"] for each in begun)
     assert clean - noisy == pytest.approx(level_db(CLEAN) - level_db(NOISY), abs=0.2)
     assert removed - noisy == pytest.approx(-snr_db(NOISY, unhiss.enhance(NOISY, RATE)), abs=0.5)
 
@@ -138,6 +143,121 @@ def test_a_click_switches_and_a_second_one_seeks(page):
         page.wait_for_function(f"started.length == {count}")
     assert page.evaluate("started.map(each => each.offset)") == pytest.approx([0, 3], abs=0.02)
     expect(page.locator("#now")).to_have_text("Removed by neural-offline")
+
+
+def test_a_heading_selects_and_the_times_seek(page):
+    page.locator(".card h2").nth(4).click()
+    expect(page.locator("#now")).to_have_text("statistical")
+    page.wait_for_function("started.length == 1")
+    times = page.locator(".times").first
+    times.click(position={"x": 0.5 * times.bounding_box()["width"], "y": 8})
+    expect(page.locator("#now")).to_have_text("Input")
+    page.wait_for_function("Math.abs(started.at(-1).offset - 2) < 0.05")
+
+
+def test_on_a_phone_names_stay_whole_and_the_input_is_one_tap_away(page):
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.locator(".removed .view").nth(1).click()
+    assert page.evaluate("(now => now.scrollWidth <= now.clientWidth)(document.getElementById('now'))")
+    for name in "Input", "Removed by neural-offline, max 12 dB":
+        page.locator("#input").click()
+        expect(page.locator("#now")).to_have_text(name)
+    page.locator("summary").click()
+    page.evaluate("document.querySelector('details .scroll').scrollLeft = 500")
+    assert page.locator("details tbody th").first.bounding_box()["x"] > 0
+
+
+def test_every_score_is_explained_and_the_reference_named(page):
+    assert page.locator(".meanings li").count() == len(unhiss.metrics.METRICS)
+    assert page.locator(".meanings li:visible").count() == 3
+    assert "clean.wav" in page.locator(".scores h2").text_content()
+    assert "from input" in page.locator("dd").nth(3).text_content()
+
+
+def test_blind_mode_shuffles_and_hides_until_the_vote(page):
+    orders = set()
+    for _ in range(6):
+        page.locator("#blind").click()
+        assert not re.search("neural|statistical|PESQ", page.locator("body").inner_text())
+        titles = page.evaluate("[...document.querySelectorAll('.card')].map(card => card.dataset.title)")
+        orders.add(tuple(titles))
+        page.keyboard.press("2")
+        expect(page.locator("#now")).to_have_text("Row 2")
+        page.locator(".vote").nth(1).click()
+        expect(page.locator("#verdict")).to_contain_text(f"You chose row 2: {titles[2]}.")
+    assert len(orders) > 1
+
+
+# Playwright drives only its own build of Firefox, so there the page drives itself.
+SELF_TEST = """
+const errors = [], names = [];
+addEventListener("error", (event) => errors.push(event.message));
+addEventListener("load", async () => {
+  for (const [count, key] of [" ", "0", "r", "ArrowDown", "4"].entries()) {
+    document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+    for (let i = 0; i < 500 && started.length <= count; i++) await new Promise((go) => setTimeout(go, 20));
+    names.push(document.getElementById("now").textContent);
+  }
+  const widths = [...document.images].map((image) => image.naturalWidth);
+  fetch("/", { method: "POST", body: JSON.stringify({ errors, names, started, widths }) });
+});
+"""
+
+
+def test_firefox_plays_and_switches_too(report, tmp_path):
+    if not (firefox := shutil.which("firefox-esr") or shutil.which("firefox")):
+        pytest.skip("needs Firefox on the PATH")
+    text, seen, done = (
+        report.read_text("utf-8").replace("<head>", f"<head><script>{SPY}{SELF_TEST}</script>"),
+        {},
+        threading.Event(),
+    )
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/html; charset=utf-8")
+            self.end_headers()
+            self.wfile.write(text.encode())
+
+        def do_POST(self):
+            seen.update(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            done.set()
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        words = [firefox, "--headless", "--profile", tmp_path, f"http://127.0.0.1:{server.server_port}/"]
+        with started(words, stderr=subprocess.DEVNULL):
+            assert done.wait(120)
+        server.shutdown()
+    assert seen["names"] == [
+        "neural-offline",
+        "Input",
+        "Clean reference",
+        "Removed by neural-offline",
+        "statistical",
+    ]
+    assert not seen["errors"] and seen["widths"] == [1200] * 10
+    _, noisy, clean, _, _ = (each["level"] for each in seen["started"])
+    assert clean - noisy == pytest.approx(level_db(CLEAN) - level_db(NOISY), abs=0.2)
+
+
+@pytest.mark.usefixtures("_files")
+def test_a_bang_that_is_removed_is_not_counted_as_lost_voice():
+    bangs = white(len(NOISY), seed=3) * np.exp(-(np.arange(len(NOISY)) % 9000) / 300)
+    soundfile.write("bangs.wav", with_noise(CLEAN, 25) + bangs, RATE, "FLOAT")
+    (row,) = compare(Path("bangs.wav"), [Setup()]).rows
+    assert abs(row.speech_change_db) < 1 and row.scores["dnsmos_bak"] > 3
+
+
+def test_different_options_never_share_an_output():
+    setups = [
+        Setup("lsa"),
+        Setup("lsa", 6),
+        Setup("lsa", settings={"snr.memory": "0.9"}),
+        Setup("lsa", others={"level": True}),
+    ]
+    assert len({shlex.split(each.command(Path("a.wav")))[-1] for each in setups}) == 4
 
 
 @pytest.mark.usefixtures("_files")

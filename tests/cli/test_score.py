@@ -133,3 +133,22 @@ def test_wrong_arguments_are_named(save, tmp_path):
         score("--metrics", "mos")
     with pytest.raises(InputError, match="two files or two folders"):
         score("--clean", "out/a.wav")
+
+
+def test_without_a_reference_it_gives_dnsmos(tmp_path):
+    for name, snr_db in ("clean", 60), ("noisy", 5):
+        soundfile.write(tmp_path / f"{name}.wav", with_noise(speech(5), snr_db), RATE)
+    clean, noisy = json.loads(CliRunner().invoke(cli, ["score", str(tmp_path), "--json"]).stdout)["files"]
+    assert list(clean) == ["name", "dnsmos_sig", "dnsmos_bak", "dnsmos_ovrl", "dnsmos_p808", "notes"]
+    assert clean["dnsmos_bak"] > noisy["dnsmos_bak"] + 1
+
+
+@pytest.mark.parametrize("seconds", [3, 12.5])
+def test_dnsmos_is_the_authors(seconds):
+    audio = with_noise(speech(seconds), 15)
+    theirs, ours = (
+        pytest.importorskip("speechmos.dnsmos").run(audio, RATE),
+        unhiss.metrics.dnsmos(audio, RATE),
+    )
+    for name in "sig", "bak", "ovrl", "p808":
+        assert ours[f"dnsmos_{name}"] == pytest.approx(theirs[f"{name}_mos"], abs=0.01)

@@ -14,7 +14,6 @@ def make_plan(method=None, live=False, **options):
     return resolve(Options.of(method, **options), live=live)
 
 
-
 class Example(Settings):
     order: int = setting(2, "an order", 1, 9)
     seconds: float | None = setting(None, "a time", 0)

@@ -23,7 +23,7 @@ class Recording(UnhissProcessor):
     """Notes what LiveKit hands over, since a track need not deliver exactly what was captured."""
 
     def __init__(self):
-        super().__init__("statistical")
+        super().__init__("statistical", max_attenuation_db=None)
         self.heard = []
 
     def _process(self, frame):
@@ -57,7 +57,7 @@ def test_on_a_real_track_at_8_khz_switching_off_and_on_keeps_the_timing():
 
 def test_frames_keep_their_form_and_the_switch_outlives_a_change_of_rate():
     processor = UnhissProcessor()
-    processor.enabled = False
+    processor.enabled, processor.max_attenuation_db = False, 9
     for rate, samples in ((48000, pcm(48000)[:0]), (8000, pcm(8000)), (24000, np.stack([pcm(24000)] * 2, 1))):
         frame = frame_of(samples, rate)
         frame.userdata["kept"] = True
@@ -65,7 +65,8 @@ def test_frames_keep_their_form_and_the_switch_outlives_a_change_of_rate():
         assert (out.sample_rate, out.num_channels, out.userdata) == (rate, frame.num_channels, {"kept": True})
         late = np.array(out.data).reshape(samples.shape)[processor.stream.latency :]
         assert np.array_equal(late, samples[: len(late)])
-        assert processor.enabled is False
+        assert processor.enabled is False and processor.stream.max_attenuation_db == 9
+    assert processor.is_speaking
 
 
 def test_closing_forgets_the_last_caller():

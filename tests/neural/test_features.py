@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from tests.signals import RATE, speech, with_noise
 from unhiss.framing import Framer, make_grid
-from unhiss.neural.features import BANDS, BINS, HOP, LINES, SPREAD, Features
+from unhiss.neural.features import BANDS, BINS, HOP, LINES, SHORT_TERM, SPREAD, TOP_EDGES, Features
 
 
 def spectra_of(samples):
@@ -56,7 +56,9 @@ def plain_features(spectra):
 
 
 def test_kernel_matches_its_plain_twin():
-    np.testing.assert_allclose(Features()(SPECTRA)[0], plain_features(SPECTRA), atol=2e-3)
+    np.testing.assert_allclose(
+        Features()(SPECTRA)[0][:, :BANDS, :SHORT_TERM], plain_features(SPECTRA), atol=2e-3
+    )
 
 
 def test_every_bin_takes_its_gain_from_lines_with_weights_of_one_in_all():
@@ -67,7 +69,7 @@ def test_every_bin_takes_its_gain_from_lines_with_weights_of_one_in_all():
 def test_phase_advance_gives_the_frequency_of_a_tone():
     # A quarter of a bin above bin 41 is an eighth of a turn in each hop.
     tone = np.sin(2 * np.pi * 41.25 / 512 * np.arange(RATE))
-    cosine, sine = Features()(spectra_of(tone))[0][20, 10, 36:].reshape(6, 4)[1, 2:]
+    cosine, sine = Features()(spectra_of(tone))[0][20, 10, 36:60].reshape(6, 4)[1, 2:]
     assert (cosine, sine) == pytest.approx((0.7071, 0.7071), abs=1e-3)
 
 
@@ -86,9 +88,30 @@ def test_a_split_or_a_mute_changes_nothing(at, silent):
     joined, whole = np.concatenate([first, second]), Features()(SPECTRA)[0]
     if silent:  # there is no phase to advance from
         joined[at : at + 1, :, 36:] = whole[at : at + 1, :, 36:]
+        np.testing.assert_allclose(joined[..., 61], whole[..., 61], atol=0.05)
+        joined[..., 61] = whole[..., 61]
     np.testing.assert_array_equal(joined, whole)
 
 
 def test_missing_bins_are_empty_ones():
     narrow = SPECTRA[:, :129].copy()
     np.testing.assert_array_equal(Features()(narrow)[0], Features()(np.pad(narrow, ((0, 0), (0, 128))))[0])
+
+
+def test_history_tells_a_buzz_that_has_lasted_from_a_new_note():
+    tone = np.sin(2 * np.pi * 41.25 / 512 * np.arange(8 * RATE))
+    hiss = 0.01 * np.random.default_rng(0).standard_normal(len(tone))
+    old, new = (
+        Features()(spectra_of(hiss + tone * (np.arange(len(tone)) > start)))[0][-1, 10, 60:]
+        for start in (0, 7.5 * RATE)
+    )
+    assert old[0] < 0.5 < 1.5 < new[0] and new[1] < 0.3 < 1.9 < old[1]
+    assert old[3] == pytest.approx(np.exp(-499 / 188))
+
+
+def test_a_beep_above_8_khz_shows_in_its_top_line():
+    samples = 0.001 * np.random.default_rng(0).standard_normal(48 * 768)
+    samples[-1536:] += np.sin(2 * np.pi * 11000 / 48000 * np.arange(1536))
+    top = Features()(Framer(make_grid(48000)).analyse(samples.astype(np.float32)))[0][-1, BANDS:]
+    over_noise = top[:, :36].reshape(8, 12, 3)[:, 4:8, 0].ravel()
+    assert over_noise.argmax() == np.searchsorted(TOP_EDGES, 11000 / 31.25) - 1 and over_noise.max() > 4

@@ -12,7 +12,7 @@ from tests.neural.voices import band_pass, kept_db, unit
 from tests.signals import RATE, band, level_db, snr_db, speech, white, with_noise
 from unhiss.framing import Framer, make_grid
 from unhiss.neural import Learned, inference, methods
-from unhiss.neural.features import BELOW, BINS, HOP, LINES, SHARE, SPREAD
+from unhiss.neural.features import BINS, FULL_BELOW, FULL_SHARE, HOP, LINES, OUTPUTS, SPREAD
 from unhiss.neural.model import read_model, shipped
 
 both = pytest.mark.parametrize("method", ["neural", "neural-offline"])
@@ -107,15 +107,20 @@ def test_two_way_gains_stay_with_their_frames_around_mutes(mutes):
 
 
 def test_spreading_matches_its_plain_twin():
-    rng = np.random.default_rng(0)
-    lines, top = rng.random((5, LINES), np.float32) ** 2, rng.random((5, 57 + 512), np.float32)
-    gain = np.empty((5, BINS + 512), np.float32)
-    methods._spread(lines, BELOW, SHARE, 0.1, top, gain)
-    ours, theirs = (np.sqrt(np.mean(part**2, 1, keepdims=True)) for part in (lines[:, -10:], top[:, :57]))
-    trust = lines.reshape(5, -1, 8).mean(2).max(1, keepdims=True) * np.minimum(1 - theirs + ours, 1)
-    raised = np.minimum(top * (1 + top), 1)[:, 57:]
-    above = np.maximum(np.minimum(0.1 + 0.9 * ours, raised), np.minimum(2 * trust**2, 1) * raised**2)
-    np.testing.assert_allclose(gain, np.hstack([0.1 + 0.9 * lines @ SPREAD, above]), atol=1e-6)
+    lines = np.random.default_rng(0).random((5, OUTPUTS), np.float32)
+    methods._spread(lines, FULL_BELOW, FULL_SHARE, 0.1, gain := np.empty((5, 1537), np.float32))
+    places = np.pad(FULL_BELOW + FULL_SHARE, (0, 768), "edge")
+    expected = [np.interp(places, np.arange(OUTPUTS), row) for row in lines]
+    np.testing.assert_allclose(gain, 0.1 + 0.9 * np.array(expected), atol=1e-4)
+    np.testing.assert_allclose(gain[:, : BINS - 1], 0.1 + 0.9 * lines[:, :LINES] @ SPREAD[:, :-1], atol=1e-6)
+
+
+@both
+def test_a_beep_at_11_khz_goes_while_someone_speaks(method):
+    time = np.arange(3 * 48000) / 48000
+    beep = 0.3 * np.sin(2 * np.pi * 11000 * time) * (time % 1 > 0.6)
+    out = unhiss.enhance(unit(speech(3, 48000)) + beep + white(len(time), 0.01), 48000, method)
+    assert kept_db(beep, out) < -15
 
 
 @both

@@ -37,7 +37,7 @@ def test_a_copy_gives_the_same_sound_and_checksum(tmp_path):
         (GOOD[:-1], "cut off"),
         (GOOD[1:], "damaged"),
         (pickle.dumps({"weights": [1.0]}), "not a model"),
-        (GOOD.replace(b"format=1 ", b"format=7 "), "has format 7"),
+        (GOOD.replace(b"format=2 ", b"format=7 "), "has format 7"),
         (bytes(MAX_BYTES + 1), "larger than"),
         (Model(b"no graph", two_way=False).to_bytes(), "cannot run"),
         (Model(read_model(shipped(two_way=True)).graph, two_way=False).to_bytes(), "cannot run"),

@@ -75,6 +75,33 @@ def laughter():
     return np.concatenate([pause(1), unit(np.concatenate(bursts)), pause(0.5)]), stretch(1, 2.7), 0
 
 
+def _laugh(pitch, breathiness):
+    bursts = []
+    for index in range(8):
+        breath = resonate(white(2080, seed=index), AH)
+        bursts += [
+            (vowel(0.13, pitch * (1 - 0.025 * index), 0.03) + breathiness * breath) * np.hanning(2080),
+            pause(0.07),
+        ]
+    return np.concatenate([unit(speech(1)), unit(np.concatenate(bursts)), pause(0.5)]), stretch(1, 2.6), 0
+
+
+def high_laugh():
+    return _laugh(600, 0.2)
+
+
+def shriek():
+    return _laugh(950, 0.1)
+
+
+def breathy_laugh():
+    return _laugh(350, 2)
+
+
+def opening_whisper():
+    return whisper()[0][RATE // 2 :], stretch(0, 0.4), 0
+
+
 def held_vowel():
     return np.concatenate([pause(1), vowel(3, 120), pause(0.5)]), stretch(3, 4), 0
 
@@ -98,7 +125,9 @@ def knock_on_vowel():
 def reverberant_room():
     tail = white(RATE, seed=7) * 10 ** (-3 * np.arange(RATE) / (0.7 * RATE))
     response = np.concatenate([[1], pause(0.005), 1.4 * tail / np.linalg.norm(tail)])
-    return unit(fftconvolve(speech(3, voice="man", lead_s=0.5), response)), stretch(0.5, 3.2), 0
+    dry = speech(3, voice="man", lead_s=0.5)
+    wet = fftconvolve(dry, response)[: len(dry)]
+    return dry / wet.std(), stretch(0.5, 3), (wet - dry) / wet.std()
 
 
 def radio():
@@ -111,11 +140,14 @@ CASES = [
     quiet_after_loud,
     whisper,
     laughter,
+    high_laugh,
+    shriek,
+    breathy_laugh,
+    opening_whisper,
     held_vowel,
     held_vowel_from_the_start,
     sung_vowel,
     knock_on_vowel,
-    reverberant_room,
     radio,
 ]
 

@@ -108,8 +108,8 @@ def test_speech_in_a_room_gets_more_intelligible(method, options):
     )
 
 
-@pytest.mark.parametrize("method", ["wpe", "late-reverb"])
-def test_real_speech_in_measured_rooms_improves(method, shared_audio):
+@pytest.mark.parametrize(("method", "least_db"), [("wpe", 0.3), ("late-reverb", 0.5)])
+def test_real_speech_in_measured_rooms_improves(method, least_db, shared_audio):
     sentences = sorted((shared_audio / "eval/vbdemand/clean").iterdir())[::4][:28]
     gains = []
     for sentence, room in zip(sentences, itertools.cycle(sorted((shared_audio / "eval/rir").iterdir()))):
@@ -117,7 +117,7 @@ def test_real_speech_in_measured_rooms_improves(method, shared_audio):
         wet = scipy.signal.fftconvolve(dry, response[np.abs(response).argmax() :])[: len(dry)]
         out = unhiss.enhance(wet, RATE, method)
         gains.append(metrics.fwsegsnr(dry, out, RATE) - metrics.fwsegsnr(dry, wet, RATE))
-    assert np.mean(gains) > 0.1
+    assert np.mean(gains) > least_db and np.mean(np.array(gains) > 0) > 0.75
 
 
 def test_wpe_and_a_denoiser_run_in_turn():

@@ -3,8 +3,10 @@ import pytest
 import soundfile
 
 import unhiss
-from tests.signals import RATE, snr_db, speech, white
-from unhiss.training.corpus import Recording, hold_out, load_folder, seconds_of
+from tests.signals import RATE, band, snr_db, speech, white
+from unhiss.training.corpus import load_folder
+from unhiss.training.neural import material
+from unhiss.training.neural.material import Clip, Source, hold_out
 
 
 def test_any_rate_and_layout_becomes_mono_at_16_khz(tmp_path):
@@ -27,12 +29,25 @@ def test_a_bad_recording_is_named(tmp_path):
 def test_reading_stops_at_the_limit(tmp_path):
     for index in range(5):
         soundfile.write(tmp_path / f"{index}.wav", white(RATE, 0.1), RATE)
-    assert seconds_of(load_folder(tmp_path, most_hours=2.5 / 3600)) == pytest.approx(2.5)
+    assert sum(len(each.samples) for each in load_folder(tmp_path, most_hours=2.5 / 3600)) == 2.5 * RATE
 
 
 @pytest.mark.parametrize("files", [1, 3, 40])
 def test_validation_shares_no_sample_with_training(files):
-    recordings = [Recording(str(index), np.arange(100) + 100 * index) for index in range(files)]
-    training, held_out = (np.concatenate([each.samples for each in part]) for part in hold_out(recordings))
+    sources = [
+        Source(str(index), [Clip(np.arange(100) + 100 * index, RATE, 1, 8000)]) for index in range(files)
+    ]
+    training, held_out = (
+        np.concatenate([each.clips[0].samples for each in part]) for part in hold_out(sources)
+    )
     assert sorted([*training, *held_out]) == list(range(100 * files))
     assert 0.04 < len(held_out) / (100 * files) <= 0.1
+
+
+def test_a_folder_is_a_talker_and_each_recording_keeps_its_own_bandwidth(tmp_path):
+    (tmp_path / "ann").mkdir()
+    for name, edge_hz in ("ann/1", 24000), ("ann/2", 12000), ("bob", 4000):
+        soundfile.write(tmp_path / f"{name}.wav", band(white(48000, 0.1), 48000, 0, edge_hz), 48000)
+    ann, bob = material.load([tmp_path], material.trimmed)
+    assert sorted(clip.bandwidth_hz for clip in ann.clips) == pytest.approx([12000, 24000], rel=0.05)
+    assert (bob.clips[0].rate, bob.seconds) == (RATE, 1)

@@ -232,7 +232,9 @@ class Job:
             finish.write(recording, alongside(passage.leave(recording.enhance(marked, each))))
             notes = recording.notes + finish.notes
             if reader.ends_abruptly:
-                notes.append("The source ends in the middle of a page. If it was copied, the copy is cut off.")
+                notes.append(
+                    "The source ends in the middle of a page. If it was copied, the copy is cut off."
+                )
             if options.track is None and reader.track_count > 1:
                 notes.append(
                     f"Enhanced audio track {reader.track_number} of {reader.track_count}. "

@@ -42,7 +42,12 @@ def _link(
         found = possible = 0.0
         a, b = left[t, first:], right[t, first:]
         for k in range(count):
-            a_re, a_im, b_re, b_im = np.float64(a[k].real), np.float64(a[k].imag), np.float64(b[k].real), np.float64(b[k].imag)
+            a_re, a_im, b_re, b_im = (
+                np.float64(a[k].real),
+                np.float64(a[k].imag),
+                np.float64(b[k].real),
+                np.float64(b[k].imag),
+            )
             re, im = a_re * b_re + a_im * b_im, a_im * b_re - a_re * b_im
             size = np.sqrt(np.sqrt(re * re + im * im))
             scale = kept[k] / (size + 1e-100)

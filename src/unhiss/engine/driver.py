@@ -13,7 +13,7 @@ from unhiss.method import Channels, Each
 # A block and its spectra should stay in the processor's cache.
 BLOCK_FRAMES = 32768
 # In a sequence, each method's own floor lies this far under the whole's, so that it never decides.
-_FLOOR_MARGIN_DB = 12.0
+_FLOOR_MARGIN_DB, _DEEP_DB = 12.0, 50.0
 
 
 class Driver:
@@ -41,6 +41,8 @@ class Driver:
         for method, *per_channel in zip(plan.methods, *sides, strict=True):
             if plan.max_attenuation_db:
                 depth_db = plan.max_attenuation_db + (0 if self._has_own_floor else _FLOOR_MARGIN_DB)
+                # A floor that cannot be moved later is set deep, in case a stream's strength is raised.
+                depth_db = depth_db if method.floors_its_gain else max(depth_db, _DEEP_DB)
                 per_channel = [one.limited_to(depth_db) for one in per_channel]
             processors = [one.start(self._rate) for one in per_channel]
             stage = Stage(method.together(processors, each, may_link=not plan.independent_channels))

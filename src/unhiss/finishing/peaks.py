@@ -55,9 +55,11 @@ class Limiter:
 
     def __call__(self, blocks: Iterable[Array]) -> Iterator[Array]:
         """(channels, frames) blocks in and out."""
-        held, done = None, 0  # the first `done` frames are kept only for the peaks between samples
+        held, done = None, _SIDE * self._true_peak  # `done` frames only serve the peaks between samples
         for block in blocks:
-            held = block if held is None or not held.size else np.concatenate([held, block], 1)
+            if held is None:
+                held = np.zeros((len(block), done), np.float32)
+            held = np.concatenate([held, block], 1) if held.size else block
             due = max(held.shape[1] - self._ahead, done)
             yield self._limit(held, done, due)
             done = min(due, _SIDE * self._true_peak)

@@ -78,15 +78,15 @@ class Chain(Estimator):
 
     def __call__(self, spectrum: Array) -> Estimate:
         power, heard = measure(spectrum)
+        noise = self._track(power, heard)
         if heard is None or self.lookahead:
-            return self._run(spectrum, power, heard)
+            return self._run(spectrum, power, noise)
         # Digital silence never reaches the stages, so they carry on after a mute where they left off.
         if not heard.any():
             return Estimate(spectrum, power, gain=np.zeros((len(power), self._gains_per_frame), np.float32))
-        return _spread(self._run(spectrum[heard], power[heard], None), heard)
+        return _spread(self._run(spectrum[heard], power[heard], noise[heard]), heard)
 
-    def _run(self, spectrum: Array, power: Array, heard: Array | None) -> Estimate:
-        noise = self._track(power, heard)
+    def _run(self, spectrum: Array, power: Array, noise: Array) -> Estimate:
         estimate = Estimate(spectrum, power, noise, snr(power, noise))
         if self._steer:
             self._steer(estimate)

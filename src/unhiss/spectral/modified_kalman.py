@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
+from scipy.special import hyp1f1
 
 from unhiss.base.compiled import kernel, step
 from unhiss.base.samples import Array
@@ -15,7 +16,7 @@ from unhiss.settings import setting
 from unhiss.spectral import fitted
 from unhiss.spectral.bin_prediction import energy, fit, predict
 from unhiss.spectral.formulas import decision_directed, ratio
-from unhiss.spectral.gains import GeneralizedGamma, Wiener
+from unhiss.spectral.gains import GainRule, Wiener
 from unhiss.spectral.gains.table import open_table, read_row, tabulate
 from unhiss.spectral.noise import NoiseTracker, Sample, SpeechPresence
 from unhiss.spectral.power import TINY, measure
@@ -164,12 +165,29 @@ def overlap_predictor(grid: Grid, order: int) -> tuple[Array, float]:
     return weights[:, None] * advance, float(1 - weights @ correlation[1:])
 
 
-class _Coarse(GeneralizedGamma):
-    """Twelve layers at the usual spacing would take long to make, and not stay in cache."""
+class ComplexMmse(GainRule):
+    """The mean of the complex coefficient whose power has a gamma prior of this `shape`.
+
+    The error is added to a prediction, so its phase counts, and an amplitude estimator would be too large.
+    """
+
+    citation = "Erkelens, Hendriks & Heusdens (2008), On the estimation of complex speech DFT coefficients"
+
+    shape: float = setting(1.0, "1 is a Gaussian prior, and so the Wiener gain", 0.01, 10)
+
+    def __call__(self, xi: Array, gamma: Array) -> Array:
+        share, nodes = xi / (self.shape + xi), np.geomspace(1e-4, 1e5, 1000)
+        # M(ν + 1, 2, v) / M(ν, 1, v), after Kummer's transformation, which keeps both finite.
+        ratios = (
+            hyp1f1(1 - self.shape, 2, -nodes) / hyp1f1(1 - self.shape, 1, -nodes)
+            if self.shape != 1
+            else nodes**0
+        )
+        return self.shape * share * np.interp(np.log(share * gamma), np.log(nodes), ratios)
 
     @property
     def steps_per_octave(self) -> tuple[int, int]:
-        return 4, 4
+        return 4, 4  # twelve layers at the usual spacing would not stay in cache
 
 
 def _table(estimator: str) -> Array:
@@ -177,7 +195,7 @@ def _table(estimator: str) -> Array:
         return tabulate(Wiener())
     shapes = fitted.load("kalman_shapes")
     chosen: Sequence[float] = shapes["by_snr"] if estimator == "snr-dependent" else [shapes["overall"]]
-    return tabulate(*(_Coarse(shape=shape) for shape in chosen))
+    return tabulate(*(ComplexMmse(shape=shape) for shape in chosen))
 
 
 @kernel
@@ -227,7 +245,7 @@ def _filter(
         new_re, new_im = history[0, _SPEECH, now, 0], history[0, _SPEECH, now, 1]
         for k in range(bins):
             whole, added = new_re[k] * new_re[k] + new_im[k] * new_im[k], gain[k] * gain[k] * observed[k]
-            speech[k] = added if is_literal else whole
+            speech[k] = ratio(added if is_literal else whole, noise[t, k])
         for source in range(2):
             energies[source] = constants[3] * energies[source] + energy(history[0, source, now], top)
 
@@ -254,7 +272,7 @@ def _find_snrs(
         power[k] = error_power if is_literal else power[k]
         gamma[k], layer[k] = prediction_gain * ratio(error_power, noise[k]), place
     for k in range(len(power)):
-        last = ratio(speech[k], noise[k]) if speech[k] >= 0 else f32(1)
+        last = speech[k] if speech[k] >= 0 else f32(1)
         xi[k] = prediction_gain * decision_directed(last, ratio(power[k], noise[k]), memory, floor)
 
 

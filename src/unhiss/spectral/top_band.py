@@ -9,7 +9,7 @@ from unhiss.base.samples import Array
 from unhiss.framing import Delay, Grid
 from unhiss.spectral.chain import Chain, Spectral
 from unhiss.spectral.noise import NoiseTracker, SpeechPresence
-from unhiss.spectral.snr import DecisionDirected
+from unhiss.spectral.snr.decision_directed import FollowingNoise
 
 _DEFAULT_TRACKER = SpeechPresence()
 _FLOOR = np.float32(0.1)
@@ -17,7 +17,7 @@ _FLOOR = np.float32(0.1)
 
 @functools.lru_cache(maxsize=8)
 def _settings(noise: NoiseTracker) -> Spectral:
-    return Spectral(noise=noise, snr=DecisionDirected(memory=0.95))
+    return Spectral(noise=noise, snr=FollowingNoise(memory=0.95))
 
 
 class TopBand:

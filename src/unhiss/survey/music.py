@@ -8,7 +8,7 @@ from unhiss.base.times import Stretch
 from unhiss.survey.listener import Heard
 
 SHORTEST_S = 2.5  # a jingle of 3 s is heard a little shorter
-_EVEN_ODDS, _SWITCH_COST = 0.6, 12.0
+_EVEN_ODDS, _SWITCH_COST = 0.4, 12.0
 _EDGE_S = 0.7  # a stretch this near an end of the recording reaches it
 _FAR_DB = 16.0  # music this far under the talkers is behind them, even in a pause
 _LEAST_SPEECH_S = 2.0

@@ -18,7 +18,6 @@ from unhiss.training.corpus import RATE, load_folder
 from unhiss.training.excerpts import draw_excerpts
 
 _EXCERPT_S = 4.0
-_ACTIVE_RANGE = 1e-3  # frames within 30 dB of the loudest hold speech
 _BAND_HZ = (100, 7000)  # outside it, many recordings are empty
 
 
@@ -33,13 +32,12 @@ def gamma_shape(unevenness: float) -> float:
 
 
 def prediction_error(speech: Array, snr_db: float, seed: int) -> Array:
-    """The power of the speech less its prediction in white noise, while the speech is active."""
+    """The power of the speech less its prediction in white noise. Pauses count too."""
     method = ModifiedKalman(estimator="wiener")
     grid, mixture = method.grid(RATE), mix(speech, "white", RATE, snr_db, seed=seed)
     noisy, clean = (Framer(grid).analyse(each) for each in (mixture.noisy, mixture.clean))
     error = measure(clean - Trajectories(method, grid)(noisy[None], predicted=True)[0])[0]
-    energy = measure(clean)[0].sum(1)
-    return error[energy > _ACTIVE_RANGE * energy.max(), slice(*np.searchsorted(grid.frequencies, _BAND_HZ))]
+    return error[:, slice(*np.searchsorted(grid.frequencies, _BAND_HZ))]
 
 
 def fit(excerpts: list[Array]) -> tuple[list[float], float]:

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 import scipy.fft
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 from unhiss.base.samples import Array
 from unhiss.framing import Framer, Grid, make_grid
@@ -32,6 +32,9 @@ class Dct(FlooredMethod):
     gain: Wiener | ComponentRule = setting(Wiener(), "the rule: wiener, or one for real coefficients")
     memory: float = setting(0.94, "the weight of the last frame in the a priori SNR", 0, 1)
     absence: float = setting(0.0, "the prior probability that a coefficient holds no speech", 0, 0.99)
+    dual_gain: bool = setting(
+        False, "one gain where noise adds to a coefficient, and one where it takes away"
+    )
 
     def start(self, rate: int) -> "_CosineFilter":
         return _CosineFilter(self, make_grid(rate))
@@ -46,10 +49,24 @@ def coefficient_noise(noise: Array) -> Array:
     return variance
 
 
+def dual_gains(xi: Array) -> tuple[Array, Array]:
+    """The least-squares gains where noise has the speech's sign, and where it has the other (Soon & Koh 2000)."""
+    product = 2 / np.pi * np.sqrt(xi)  # the mean of |S N|, over the noise's variance
+    return (xi + product) / (xi + 1 + 2 * product), (xi - product) / (xi + 1 - 2 * product)
+
+
+def _dual_gain(xi: Array, gamma: Array) -> Array:
+    """The two gains, weighed by the posterior probability that the signs agree. That weighing is ours."""
+    wiener, (adding, opposing) = xi / (1 + xi), dual_gains(xi)
+    spread = np.sqrt(gamma / wiener)
+    agree = ndtr((1 - wiener) * spread) - ndtr(-wiener * spread)
+    return (opposing + agree * (adding - opposing)).astype(np.float32)
+
+
 class _CosineFilter:
     def __init__(self, settings: Dct, grid: Grid) -> None:
         self.hop, self.delay = grid.hop, grid.delay
-        self._absence, self._floor = settings.absence, settings.floor
+        self._absence, self._floor, self._is_dual = settings.absence, settings.floor, settings.dual_gain
         self._framer, self._track = Framer(grid), settings.noise.start(grid)
         cosines = dataclasses.replace(grid, fft_size=2 * grid.size, bins=grid.size)
         self._estimate_snr = DecisionDirected(memory=settings.memory).start(cosines, tabulate(settings.gain))
@@ -68,6 +85,8 @@ class _CosineFilter:
     def _gain(self, power: Array, noise: Array) -> Array:
         estimate = Estimate(power=power, noise=noise, gamma=snr(power, noise))
         self._estimate_snr(estimate)
+        if self._is_dual:
+            estimate.gain = _dual_gain(estimate.xi, estimate.gamma)
         if not self._absence:
             return estimate.gain
         # A real Gaussian coefficient's log-likelihood ratio is half that of a complex one.

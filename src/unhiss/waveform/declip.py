@@ -3,16 +3,18 @@
 from typing import ClassVar
 
 import numpy as np
+import scipy.fft
 
 from unhiss.base.compiled import kernel, step
-from unhiss.base.linear_prediction import levinson
 from unhiss.base.samples import Array
+from unhiss.framing import make_grid
 from unhiss.method import Method
 from unhiss.settings import setting
 
-_HOP_S = 0.024
+_HOPS_PER_FRAME, _HOPS_PER_BLOCK, _MARGIN_HOPS = 4, 128, 12
 _FLAT = 3e-4  # a flat top may wobble by this share of its height, as dither makes it
-_HIGHEST = 8.0  # times the clipping level
+_THRESHOLDS = 0.3, 0.002  # the first and the last, as shares of the clipping level
+_MOMENTUM = 0.88
 
 
 class Declip(Method):
@@ -22,54 +24,70 @@ class Declip(Method):
     The peaks come back higher than they were stored, so a file is turned down to make room.
     """
 
-    citation = "Janssen, Veldhuis & Vries (1986), Adaptive interpolation of discrete-time signals"
+    citation = "Siedenburg, Kowalski & Dörfler (2014), Audio declipping with social sparsity"
     causal = False
     repairs: ClassVar[bool] = True
 
-    model_ms: float = setting(2.5, "the memory of the all-pole model", 0.5, 10)
-    iterations: int = setting(3, "rounds of fitting the model and the peaks", 1, 20)
+    iterations: int = setting(40, "rounds of thinning the spectrum and restoring what is known", 5, 500)
 
     def start(self, rate: int) -> "_Declipper":
         return _Declipper(self, rate)
 
 
 class _Declipper:
-    """Works on three hops at a time: one that is done, one that is due, and one ahead."""
+    """Seeks the sparsest spectrum that agrees with what was heard, in the frames that hold clipping.
+
+    This is the paper's empirical Wiener shrinkage, with a falling threshold and no neighbourhood.
+    """
 
     def __init__(self, settings: Declip, rate: int) -> None:
-        self.hop = self.delay = round(_HOP_S * rate)
-        # Above 48 kHz there is nothing more to model, and the cost would grow with the square.
-        self._order = round(settings.model_ms / 1000 * min(max(rate, 16000), 48000))
-        self._iterations, self._window = settings.iterations, np.hanning(3 * self.hop + 2)[1:-1] ** 0.5
-        self._heard, self._mended = np.zeros(2 * self.hop, np.float32), np.zeros(2 * self.hop, np.float32)
-        self._levels = np.zeros(2)
+        self._grid = grid = make_grid(rate, hops_per_frame=_HOPS_PER_FRAME)
+        self.hop, self.delay = _HOPS_PER_BLOCK * grid.hop, _MARGIN_HOPS * grid.hop
+        self._thresholds = np.geomspace(*_THRESHOLDS, settings.iterations) ** 2 * grid.size * 2
+        self._held, self._levels = np.zeros(2 * self.delay, np.float32), np.zeros(2)
 
     def process(self, block: Array) -> Array:
-        hop = self.hop
-        heard, mended = np.concatenate([self._heard, block]), np.concatenate([self._mended, block])
-        is_clipped = np.zeros(len(heard), np.bool_)
-        if mark_clipping(heard[hop:], 2 * hop, hop, self._levels, is_clipped[hop:]):
-            for due in np.flatnonzero(is_clipped[hop:-hop].reshape(-1, hop).any(1)):
-                span = slice(due * hop, (due + 3) * hop)
-                self._mend(
-                    heard[span], mended[span], hop + np.flatnonzero(is_clipped[span][hop : -self._order])
-                )
-        self._heard, self._mended = heard[-2 * hop :], mended[-2 * hop :]
-        return mended[hop:-hop]
+        return np.concatenate([self._advance(piece) for piece in block.reshape(-1, self.hop)])
 
-    def _mend(self, heard: Array, mended: Array, gaps: Array) -> None:
-        samples, tops = mended.astype(float), heard[gaps].astype(float)
-        for _ in range(self._iterations):
-            model, _ = levinson(_correlate(samples * self._window, self._order))
-            _interpolate(samples, gaps, tops, np.concatenate([[1], -model]))
-        mended[gaps] = samples[gaps]
+    def _advance(self, block: Array) -> Array:
+        heard, size = np.concatenate([self._held, block]), self._grid.size
+        self._held, is_clipped = heard[-2 * self.delay :].copy(), np.zeros(len(heard), np.bool_)
+        if mark_clipping(heard, 2 * size, size, self._levels, is_clipped):
+            is_clipped[:size] = is_clipped[-size:] = False  # too few frames cover them
+            if is_clipped[self.delay : -self.delay].any():
+                self._mend(heard, is_clipped)
+        return heard[self.delay : -self.delay]
+
+    def _mend(self, samples: Array, is_clipped: Array) -> None:
+        grid, gaps = self._grid, np.flatnonzero(is_clipped)
+        touched = np.convolve(is_clipped.reshape(-1, grid.hop).any(1), np.ones(_HOPS_PER_FRAME), "valid")
+        starts, level = np.flatnonzero(touched) * grid.hop, np.abs(samples[gaps]).min()
+        guess, spans = samples / level, gaps.searchsorted([starts, starts + grid.size])
+        tops, frames = guess[gaps], np.empty((len(starts), grid.size), np.float32)
+        values = tops.copy()
+        for threshold in self._thresholds:
+            _gather(guess, starts, grid.analysis, frames)
+            spectra = scipy.fft.rfft(frames)
+            _shrink(spectra.view(np.float32), threshold)
+            _restore(
+                scipy.fft.irfft(spectra, overwrite_x=True),
+                starts,
+                spans,
+                grid.synthesis,
+                gaps,
+                tops,
+                values,
+                guess,
+            )
+        samples[gaps] = values * level
 
 
 @step
 def _clipping_level(samples: Array, sign: float, known: float) -> float:
     """The height of the flat tops on one side of zero, or 0.
 
-    A flat top has corners. A smooth peak has none, and nor has one that is flat from coarse steps.
+    Either several peaks end at one height, and no lower height repeats as a tone's or a coarse step's would,
+    or one flat top has corners.
     """
     top = np.float32(0)
     for value in samples:
@@ -84,6 +102,12 @@ def _clipping_level(samples: Array, sign: float, known: float) -> float:
         below = max(below, lower)
     if count < 3:
         return 0.0
+    near = repeats = 0
+    for value in samples:
+        near += top * (1 - 30 * _FLAT) < sign * value < least
+        repeats += below * (1 - _FLAT) <= sign * value < least
+    if count >= 4 and 2 * near < count and repeats == 1:
+        return float(top)
     run, shoulder = 0, top - max(30 * _FLAT * top, 10 * (top - below))
     for i in range(2, len(samples) - 1):
         if sign * samples[i] >= least:
@@ -110,39 +134,41 @@ def mark_clipping(samples: Array, size: int, hop: int, levels: Array, is_clipped
 
 
 @kernel
-def _correlate(samples: Array, order: int) -> Array:
-    lags = np.empty(order + 1)
-    for lag in range(order + 1):
-        total, later = 0.0, samples[lag:]
-        for i in range(len(later)):
-            total += samples[i] * later[i]
-        lags[lag] = total
-    lags[0] *= 1 + 1e-8
-    return lags
+def _gather(samples: Array, starts: Array, window: Array, frames: Array) -> None:
+    for t in range(len(starts)):
+        frame, part = frames[t], samples[starts[t] :]
+        for i in range(len(frame)):
+            frame[i] = part[i] * window[i]
 
 
 @kernel
-def _interpolate(samples: Array, gaps: Array, tops: Array, whitener: Array) -> None:
-    """Set the `gaps` to what leaves the least prediction error, but no lower than their flat `tops`."""
-    order, count = len(whitener) - 1, len(gaps)
-    lags = _correlate(whitener, order)
-    both_ways = np.concatenate((lags[:0:-1], lags))
-    # Cholesky's method. Gaps further apart than the order don't touch, so row i starts at column first[i].
-    lower, first, change = np.zeros((count, order + 1)), np.searchsorted(gaps, gaps - order), np.empty(count)
-    for i in range(count):
-        row, total, around = lower[i], 0.0, samples[gaps[i] - order : gaps[i] + order + 1]
-        for j in range(first[i], i + 1):
-            rest, other = lags[gaps[i] - gaps[j]], lower[j, first[i] - first[j] :]
-            for k in range(j - first[i]):
-                rest -= row[k] * other[k]
-            row[j - first[i]] = np.sqrt(max(rest, 1e-12 * lags[0])) if i == j else rest / other[j - first[i]]
-        for k in range(len(around)):
-            total -= both_ways[k] * around[k]
-        for j in range(first[i], i):
-            total -= row[j - first[i]] * change[j]
-        change[i] = total / row[i - first[i]]
-    for i in range(count - 1, -1, -1):
-        change[i] /= lower[i, i - first[i]]
-        for j in range(first[i], i):
-            change[j] -= lower[i, j - first[i]] * change[i]
-        samples[gaps[i]] = tops[i] * min(max((samples[gaps[i]] + change[i]) / tops[i], 1), _HIGHEST)
+def _shrink(parts: Array, threshold: float) -> None:
+    least = np.float32(threshold)
+    for row in parts:
+        for k in range(len(row) // 2):
+            gain = np.float32(1) - least / max(
+                row[2 * k] * row[2 * k] + row[2 * k + 1] * row[2 * k + 1], least
+            )
+            row[2 * k] *= gain
+            row[2 * k + 1] *= gain
+
+
+@kernel
+def _restore(
+    frames: Array,
+    starts: Array,
+    spans: Array,
+    window: Array,
+    gaps: Array,
+    tops: Array,
+    values: Array,
+    guess: Array,
+) -> None:
+    """Add up the frames at the `gaps`, no lower than their flat `tops`, and guess a little further that way."""
+    sums = np.zeros(len(gaps), np.float32)
+    for t in range(len(starts)):
+        for g in range(spans[0, t], spans[1, t]):
+            sums[g] += frames[t, gaps[g] - starts[t]] * window[gaps[g] - starts[t]]
+    for g in range(len(gaps)):
+        value = tops[g] * max(sums[g] / tops[g], 1)
+        guess[gaps[g]], values[g] = value + _MOMENTUM * (value - values[g]), value

@@ -6,6 +6,7 @@ import numpy as np
 
 from unhiss.base import linear_prediction as lp
 from unhiss.base.samples import Array
+from unhiss.errors import InputError
 from unhiss.framing import Grid
 from unhiss.gain_method import Estimate, Estimator, GainMethod
 from unhiss.settings import setting
@@ -35,6 +36,13 @@ class IterativeWiener(GainMethod):
     )
     order: int | None = setting(None, "the model's poles; none: 10 at 8 kHz, 16 from 16 kHz up", 1, 64)
     iterations: int | None = setting(None, "how many models are fitted; none: 3, or 5 for em", 1, 100)
+    learns_noise: bool = setting(
+        False, "em also estimates each frame's noise variance; the tracker gives its colour"
+    )
+
+    def check(self) -> None:
+        if self.learns_noise and self.form != "em":
+            raise InputError("learns_noise belongs to the EM form: set form=em")
 
     def estimator(self, grid: Grid) -> Estimator:
         return _Iteration(self, grid)
@@ -46,10 +54,16 @@ def em_step(speech: Array, power: Array, noise: Array, order: int) -> Array:
     return lp.envelope(*lp.fit(wiener * (wiener * power + noise), order), power.shape[1])
 
 
+def noise_em_step(speech: Array, power: Array, noise: Array) -> Array:
+    """The noise at the next variance, with its colour held: the mean of E|N|² over that colour."""
+    wiener = speech / (speech + noise)
+    return noise * lp.autocorrelation((1 - wiener) ** 2 * power / noise + wiener, 0)
+
+
 class _Iteration(Estimator):
     def __init__(self, settings: IterativeWiener, grid: Grid) -> None:
         band = grid.speech_band()
-        self._bins, self._form = band.bins, settings.form
+        self._bins, self._form, self._learns_noise = band.bins, settings.form, settings.learns_noise
         self._order = settings.order or lp.usual_order(rate_of(band))
         self._iterations = settings.iterations or (5 if settings.form == "em" else 3)
         self._track = settings.noise.start(band)
@@ -59,28 +73,29 @@ class _Iteration(Estimator):
     def __call__(self, spectrum: Array) -> Estimate:
         power, heard = measure(np.ascontiguousarray(spectrum[:, : self._bins]))
         noise = self._track(power, heard)
-        speech = self._speech(power.astype(float), noise.astype(float))
+        speech, noise = self._fit(power.astype(float), noise.astype(float))
         gain = (speech / (speech + noise)).astype(np.float32)
         if heard is not None:
-            gain[~heard] = 0  # or a silent channel would open the other's
+            gain[~heard] = 0
         return Estimate(
             spectrum, gain=np.hstack([gain, self._top_band(spectrum)]) if self._top_band else gain
         )
 
-    def _speech(self, power: Array, noise: Array) -> Array:
+    def _fit(self, power: Array, noise: Array) -> tuple[Array, Array]:
         level = np.maximum((power - noise).mean(1), _LEAST_SPEECH * power.mean(1))
         lags = lp.autocorrelation(power, self._order)
         speech = self._model(lags, level, 0)
         for iteration in range(1, self._iterations):
             if self._form == "em":
-                speech = em_step(speech, power, noise, self._order)
+                learnt = noise_em_step(speech, power, noise) if self._learns_noise else noise
+                speech, noise = em_step(speech, power, noise, self._order), learnt
                 continue
             newest = lp.autocorrelation((speech / (speech + noise)) ** 2 * power, self._order)
             if self._form == "constrained":
                 newest = (1 - _RESTRAINT) * newest / newest[:, :1] + _RESTRAINT * lags / lags[:, :1]
             lags = newest
             speech = self._model(lags, level, iteration)
-        return speech
+        return speech, noise
 
     def _model(self, lags: Array, level: Array, iteration: int) -> Array:
         coefficients, _ = lp.levinson(lags)

@@ -94,7 +94,7 @@ def minimum_statistics(frames, noise):
         return (1 + 2.12 * np.sqrt(z.mean())) * (1 + 2 * (length - 1) * (1 - m) / (1 / z - 2 * m))
 
     level, mean, square, correction = noise, noise, noise**2, 1
-    ring, latest, local, flagged = [noise] * 8, np.inf, np.inf, False
+    ring, lowest, latest, local, flagged = [noise] * 8, noise, np.inf, np.inf, False
     for count, power in enumerate(frames, start=1):
         correction = recursive(correction, max(1 / (1 + (level.sum() / power.sum() - 1) ** 2), 0.7), 0.0449)
         least = min(factor(0.0133), (level.sum() / noise.sum()) ** (-HOP_S / 0.064))
@@ -110,13 +110,13 @@ def minimum_statistics(frames, noise):
             np.broadcast_arrays(latest, local, level)[:2],
         )
         if count % 12 > 1:
-            flagged, noise = flagged | is_new, np.minimum(noise, local)
+            flagged, noise = flagged | is_new, (lowest := np.minimum(lowest, local))
         elif count % 12 == 0:
             ring = [*ring[1:], latest]
-            noise = np.min(ring, axis=0)
+            lowest = np.min(ring, axis=0)
             rise_db = [47, 31.4, 15.7, 4.1][np.searchsorted([0.03, 0.05, 0.06], z.mean())] * 12 * HOP_S
-            accepted = flagged & ~is_new & (noise < local) & (local < noise * 10 ** (rise_db / 10))
-            noise, *ring = np.where(accepted, local, [noise, *ring])
+            accepted = flagged & ~is_new & (lowest < local) & (local < lowest * 10 ** (rise_db / 10))
+            lowest, *ring = np.where(accepted, local, [lowest, *ring])
             latest, flagged = np.inf, False
         yield noise
 

@@ -29,10 +29,10 @@ def maximum_likelihood(spectra, noise, gamma):
 
 
 def plain(spectra, noise, gamma):
-    voice = noise[0]
-    for level, now in zip(noise, gamma, strict=True):
-        yield (xi := decision_directed(voice / level, now))
-        voice = np.minimum(lsa(xi, now), 1) ** 2 * now * level
+    last = 1
+    for now in gamma:
+        yield (xi := decision_directed(last, now))
+        last = lsa(xi, now) ** 2 * now
 
 
 def modified(spectra, noise, gamma):

@@ -23,7 +23,7 @@ from unhiss.audio.ffmpeg.containers import (
     reporting,
     speaker_mask,
 )
-from unhiss.audio.ffmpeg.layouts import CHECK_WHOLE, mp4, ogg
+from unhiss.audio.ffmpeg.layouts import CHECK_WHOLE, ogg
 from unhiss.audio.ffmpeg.timeline import Timeline
 from unhiss.audio.native.chunks import has_marker
 from unhiss.audio.reader import BLOCK_FRAMES, Reader, Sound, cut_off
@@ -63,8 +63,6 @@ class Decoder(Reader):
             CHECK_WHOLE.get(self.family, lambda file: None)(file)
             self._links = ogg.links(file) if self.family == "ogg" else []
             self.ends_abruptly = bool(self._links) and ogg.has_unfinished_page(file, self._links[-1][1])
-            movie = mp4.Movie(file) if self.family == "mov" else None
-            self._pauses = mp4.pauses(movie, self.track.id) if movie and movie.is_plain else []
         context = self.track.cctx
         context.thread_count = 1
         self.codec = context.codec.canonical_name
@@ -164,7 +162,7 @@ class Decoder(Reader):
                 frame.rate = self.track.cctx.sample_rate  # an MP3 frame comes with that of the frame before
                 # A frame's own timestamp is rounded once more after a skip.
                 if (ticks := packet.pts if skipped else frame.pts) is not None:
-                    time_s = ticks * self._tick_s + self._unseen_pauses_s(ticks * self._tick_s)
+                    time_s = ticks * self._tick_s
                     yield from self._fill_gap(frame, time_s, place, packet.pos or place)
                     self.timeline.note(self._decoded_s - skipped / frame.rate, time_s)
                 if end and frame.pts is not None:
@@ -174,13 +172,9 @@ class Decoder(Reader):
                 self._decoded_s += frame.samples / frame.rate
                 scraps, in_tag, frame.pts, place = 0, False, None, packet.pos or place
                 yield frame
+        if scraps > 1 and self._decoded_s and self.family not in _BARE:
+            raise self._damaged()
         self._check_length()
-
-    def _unseen_pauses_s(self, time_s: float) -> float:
-        """FFmpeg plays on through an empty edit in the middle of uncompressed audio."""
-        played_s = time_s - self.timeline.start_s
-        is_unseen = self.codec.startswith("pcm")
-        return sum(length_s for after_s, length_s in self._pauses if is_unseen and played_s >= after_s - 1e-4)
 
     def _fill_gap(self, after: av.AudioFrame, time_s: float, start: int, end: int) -> Iterator[av.AudioFrame]:
         """Silence for the time that a recorder left out, as it does for a muted caller.
@@ -205,7 +199,8 @@ class Decoder(Reader):
 
     def _has_hole(self, start: int, end: int) -> bool:
         with self.path.open("rb") as file:
-            return has_marker(file, start, end, _HOLE)
+            # The packet after a hole may begin before it. Uncompressed silence is zeros too.
+            return has_marker(file, start, end + (0 if self.codec.startswith("pcm") else 2**14), _HOLE)
 
     def _damaged(self) -> InputError:
         return InputError(f"is damaged at {self._decoded_s:.2f} s")
@@ -226,7 +221,7 @@ class Decoder(Reader):
 
     def _others_reach(self, time_s: float) -> bool:
         """Most formats give one length for all tracks, and the sound may end before the picture."""
-        if self.family == "mov" or len(self.container.streams) == 1:
+        if self.family in ("mov", "avi") or len(self.container.streams) == 1:
             return False
         with open_container(self.path) as container:
             timed = (

@@ -20,8 +20,9 @@ Reader = tuple[Array, tuple[np.int32, ...], Array, Array, Array]
 # The lowest octave, and how many follow: xi from -51 to +57 dB, gamma from -102 to +102 dB.
 _XI_LOWEST, _XI_OCTAVES = -17, 36
 _GAMMA_LOWEST, _GAMMA_OCTAVES = -34, 68
-# Gains are capped at 1 after interpolation, since capping the nodes would round off the corner.
-_HEADROOM = 2
+# Gains are capped after interpolation, since capping the nodes would round off the corner. An amplitude
+# estimator's gain grows as one over the root of gamma, and a recursion may need all of it.
+_HEADROOM = 2**18
 
 
 def tabulate(*rules: GainFunction) -> Array:
@@ -83,8 +84,8 @@ def open_table(table: Array, bins: int) -> Reader:
 
 
 @step
-def read_row(reader: Reader, xi: Array, gamma: Array, extra: Array, gain: Array) -> None:
-    """Interpolate one frame's gains, capped at 1.
+def read_row(reader: Reader, xi: Array, gamma: Array, extra: Array, gain: Array, most: float = 1.0) -> None:
+    """Interpolate one frame's gains, capped at `most`.
 
     `extra` is each bin's fractional layer. A table of one layer ignores it: pass `gamma` again.
     """
@@ -100,7 +101,7 @@ def read_row(reader: Reader, xi: Array, gamma: Array, extra: Array, gain: Array)
             at = np.uint64(corners[k])
             found[0, k], found[1, k] = words[at], words[at + up]
         for k in range(len(gain)):
-            gain[k] = min(_between(found[0, k], found[1, k], along[0, k], along[1, k]), f32(1))
+            gain[k] = min(_between(found[0, k], found[1, k], along[0, k], along[1, k]), f32(most))
         return
     for k in range(len(gain)):
         place = min(max(extra[k], f32(0)), f32(layers - 1))
@@ -114,7 +115,7 @@ def read_row(reader: Reader, xi: Array, gamma: Array, extra: Array, gain: Array)
     for k in range(len(gain)):
         near = _between(found[0, k], found[1, k], along[0, k], along[1, k])
         far = _between(found[2, k], found[3, k], along[0, k], along[1, k])
-        gain[k] = min(near + along[2, k] * (far - near), f32(1))
+        gain[k] = min(near + along[2, k] * (far - near), f32(most))
 
 
 @step

@@ -53,7 +53,9 @@ class MinimumStatistics(NoiseTracker):
             [memories, [*(2 * (spans - 1) * (1 - m)), *(2 * m)], rises, [-grid.hop_s / _FALL_S, 1, 0, 0]], f32
         )
         state = np.stack(
-            [initial] * 3 + [np.full_like(initial, value) for value in (0, _NONE_YET, _NONE_YET, 0)]
+            [initial] * 3
+            + [np.full_like(initial, value) for value in (0, _NONE_YET, _NONE_YET, 0)]
+            + [initial]
         )
         return as_track(_track, state, ring, np.array([0, stride, length]), constants)
 
@@ -62,6 +64,7 @@ class MinimumStatistics(NoiseTracker):
 def _track(power: Array, noise: Array, state: Array, ring: Array, counts: Array, constants: Array) -> None:
     """Equation numbers are those of Martin (2001)."""
     current, smoothed, latest, local, flagged = state[0], state[1], state[4], state[5], state[6]
+    lowest = state[7]  # P_min_u, which becomes the estimate only inside a sub-window
     stride, length = counts[1], counts[2]
     window_slope, local_slope = constants[1, 0], constants[1, 1]
     window_offset, local_offset = constants[1, 2], constants[1, 3]
@@ -85,9 +88,9 @@ def _track(power: Array, noise: Array, state: Array, ring: Array, counts: Array,
                 flagged[k] += is_new * (is_inner - flagged[k])
             if is_inner:
                 for k in range(len(current)):
-                    current[k] = min(current[k], local[k])
+                    current[k] = lowest[k] = min(lowest[k], local[k])
             if is_last:
-                close_subwindow(ring, frames // length, latest, current)
+                close_subwindow(ring, frames // length, latest, lowest)
                 variance_class = 0
                 for limit in _VARIANCE_CLASSES:
                     variance_class += mean_variance >= limit
@@ -132,7 +135,7 @@ def _smooth(power: Array, state: Array, constants: Array, least_variance: f32, v
 @step
 def _accept_local_minima(state: Array, ring: Array, highest_rise: f32) -> None:
     """Follow rising noise at once where the last sub-window had a true minimum not far above the estimate."""
-    current, latest, local, flagged = state[0], state[4], state[5], state[6]
+    current, latest, local, flagged = state[7], state[4], state[5], state[6]
     for k in range(len(current)):
         flagged[k] *= f32((current[k] < local[k]) & (local[k] < highest_rise * current[k]))
         current[k] = local[k] if flagged[k] else current[k]

@@ -8,7 +8,8 @@ from unhiss.framing import Grid
 from unhiss.settings import setting
 from unhiss.spectral.formulas import exponential, toward, wiener
 from unhiss.spectral.noise.recursion import as_track
-from unhiss.spectral.noise.tracker import NoiseTracker, Track
+from unhiss.spectral.noise.relearning import Relearning
+from unhiss.spectral.noise.tracker import NoiseTracker, Track, Tracking
 
 f32 = np.float32
 _STUCK = f32(0.99)
@@ -28,9 +29,10 @@ class SpeechPresence(NoiseTracker):
     speech_snr_db: float = setting(15.0, "the a priori SNR assumed where speech is present", 0, 30)
     smoothing_s: float = setting(0.072, "time constant of the noise estimate", 0.001, 10)
     stagnation_s: float = setting(0.152, "time constant of the check for a stuck estimate", 0.001, 10)
-    relearn: bool = setting(
-        False, "not in the paper: start afresh when the whole band is stuck below plain noise"
-    )
+    relearn: bool = setting(False, "not in the paper: start afresh when the noise has grown during a mute")
+
+    def start(self, grid: Grid) -> Tracking:
+        return Relearning(self.begin, grid) if self.relearn else super().start(grid)
 
     def follow(self, grid: Grid, initial: Array) -> Track:
         state = np.stack([initial, np.full_like(initial, 0.5), initial])

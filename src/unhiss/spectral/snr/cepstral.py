@@ -41,7 +41,7 @@ class CepstralSmoothing(SnrEstimator):
     bias_db: float = setting(1.26, "makes up for averaging logarithms", -10, 20)
 
     def start(self, grid: Grid, table: Array) -> Stage:
-        return _Smoother(self, grid)
+        return Smoother(self, grid)
 
 
 @functools.lru_cache(maxsize=64)
@@ -74,7 +74,7 @@ def _constants(settings: CepstralSmoothing, grid: Grid) -> tuple[Array, Array, A
     )
 
 
-class _Smoother:
+class Smoother:
     def __init__(self, settings: CepstralSmoothing, grid: Grid) -> None:
         resting, self._window, self._search, self._constants = _constants(settings, grid)
         # Rows: the smoothed cepstrum, each quefrency's memory (negative at first), and its resting value.
@@ -85,12 +85,21 @@ class _Smoother:
     def __call__(self, estimate: Estimate) -> None:
         work = np.empty_like(estimate.gamma)
         _excess(estimate.gamma, estimate.noise, self._excess_floor, work)
+        estimate.xi = self.smooth(work)
+        _over_noise(estimate.xi, estimate.noise, self._floor)
+
+    def smooth(self, power: Array) -> Array:
+        """Positive float32 (frames, bins) values, which are overwritten."""
         # A real, even spectrum has a real, even cepstrum, and the type 1 DCT maps between their halves.
-        work = scipy.fft.dct(np.log(work, work), 1, overwrite_x=True)
+        work = scipy.fft.dct(np.log(power, power), 1, overwrite_x=True)
         _smooth(work, self._state, self._window, self._search, self._constants)
         work = scipy.fft.dct(work, 1, overwrite_x=True)
-        _over_noise(np.exp(work, work), estimate.noise, self._floor)
-        estimate.xi = work
+        return np.exp(work, work)
+
+    @property
+    def variance_share(self) -> float:
+        """How much of the variance of a log spectrum of noise is left."""
+        return float(np.mean((1 - self._state[2]) / (1 + self._state[2])))
 
 
 @kernel

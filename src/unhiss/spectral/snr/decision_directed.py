@@ -14,6 +14,7 @@ from unhiss.spectral.gains.table import open_table, read_row
 from unhiss.spectral.snr.estimator import SnrEstimator, Stage
 
 f32 = np.float32
+_MOST_EXCESS = f32(4)  # keeps a user's unbounded rule from running away
 
 
 class DecisionDirected(SnrEstimator):
@@ -26,12 +27,13 @@ class DecisionDirected(SnrEstimator):
     short_name = "dd"
 
     _keeps_gain: ClassVar[bool] = False
+    _follows_noise: ClassVar[bool] = False
 
     memory: float = setting(0.98, "the weight of the last frame", 0, 1)
 
     def start(self, grid: Grid, table: Array) -> Stage:
-        kept = np.full(grid.bins, -1, f32)  # negative until the first frame, which takes the noise power
-        constants = np.array([self.memory, self.floor, self._keeps_gain], f32)
+        kept = np.full(grid.bins, -1, f32)  # the last frame's speech over its own noise; negative at first
+        constants = np.array([self.memory, self.floor, self._keeps_gain, self._follows_noise], f32)
 
         def stage(estimate: Estimate) -> None:
             gamma = estimate.gamma
@@ -53,6 +55,12 @@ class ModifiedDecisionDirected(DecisionDirected):
     _keeps_gain = True
 
 
+class FollowingNoise(DecisionDirected):
+    """Feeds back the speech that was let through, over this frame's noise. Ours, for the band above 8 kHz."""
+
+    _follows_noise = True
+
+
 @kernel
 def _recurse(
     noise: Array,
@@ -65,13 +73,24 @@ def _recurse(
     gain: Array,
 ) -> None:
     memory, floor, keeps_gain = constants[0], constants[1], constants[2] > 0
+    follows_noise = constants[3] > 0
     reader = open_table(table, len(kept))
     for t in range(len(gamma)):
-        level, posterior, prior, factor = noise[t], gamma[t], xi[t], gain[t]
+        posterior, prior, factor = gamma[t], xi[t], gain[t]
         for k in range(len(kept)):
-            last = kept[k] * posterior[k] if keeps_gain else ratio(kept[k], level[k])
+            last = (
+                kept[k] * posterior[k]
+                if keeps_gain
+                else ratio(kept[k], noise[t, k])
+                if follows_noise
+                else kept[k]
+            )
             prior[k] = decision_directed(last if kept[k] >= 0 else f32(1), posterior[k], memory, floor)
-        read_row(reader, prior, posterior, extra[t], factor)
+        read_row(reader, prior, posterior, extra[t], factor, 1e6)
         for k in range(len(kept)):
-            power = posterior[k] * level[k]
-            kept[k] = factor[k] * factor[k] * (f32(1) if keeps_gain else power)
+            # The estimate as the paper has it, which may exceed the noisy amplitude, though never by far.
+            speech = min(factor[k] * factor[k] * posterior[k], posterior[k] + _MOST_EXCESS)
+            factor[k] = min(factor[k], f32(1))
+            kept[k] = factor[k] * factor[k] if keeps_gain else speech
+            if follows_noise:
+                kept[k] = factor[k] * factor[k] * (posterior[k] * noise[t, k])

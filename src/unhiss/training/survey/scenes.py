@@ -167,8 +167,12 @@ def _bells(canvas: Canvas) -> Array:
         partials = np.array([0.5, 1, 1.19, 1.5, 2, 2.52, 2.66, 3.01, 4.1, 5.4]) * rng.normal(1, 0.012, 10)
         hertz = np.minimum(partials * lowest * 2 ** (semitones / 12), 0.49 * canvas.rate).astype(np.float32)
         decays = (rng.uniform(0.5, 2, 10) * np.sqrt(partials) * 1.5).astype(np.float32)
-        ring = rng.random(10, np.float32) @ (np.sin(2 * np.pi * hertz[:, None] * time) * np.exp(-decays[:, None] * time))
-        for start in (np.arange(rng.random(), canvas.seconds, pace_s * rng.uniform(1, 2.5)) * canvas.rate).astype(int):
+        ring = rng.random(10, np.float32) @ (
+            np.sin(2 * np.pi * hertz[:, None] * time) * np.exp(-decays[:, None] * time)
+        )
+        for start in (
+            np.arange(rng.random(), canvas.seconds, pace_s * rng.uniform(1, 2.5)) * canvas.rate
+        ).astype(int):
             out[start : start + len(ring)] += rng.uniform(0.5, 1) * ring[: len(out) - start]
     return out
 

@@ -158,21 +158,6 @@ def _take_description(track: Box, new: Box) -> None:
     track.children = [others[0], *new.all(b"edts"), *others[1:]]
 
 
-def pauses(movie: Movie, number: int) -> list[tuple[float, float]]:
-    """The empty edits within a track: the seconds of sound before each, and its length."""
-    edits = [box for parent in movie.track(number).all(b"edts") for box in parent.all(b"elst")]
-    if not edits:
-        return []
-    form = ">Qq4x" if edits[0].body[:1] == b"\1" else ">Ii4x"
-    table, found, played = edits[0].body[8:], [], 0
-    for ticks, start in struct.iter_unpack(form, table[: len(table) - len(table) % struct.calcsize(form)]):
-        if start >= 0:
-            played += ticks
-        elif played:
-            found.append((played / (movie.time_scale or 1), ticks / (movie.time_scale or 1)))
-    return found
-
-
 def end_early(movie: Movie, last_duration: int) -> None:
     """Shorten the first track's last sample, for players that pass over the end of its edit list."""
     box = movie.tracks[0].at(b"mdia/minf/stbl/stts")
