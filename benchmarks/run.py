@@ -1,10 +1,8 @@
-"""Speed, memory and quality beside the peers: python -m benchmarks.run [SECTION]..."""
+"""Speed and quality beside the peers: python -m benchmarks.run [SECTION]..."""
 
 import functools
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import click
@@ -13,13 +11,13 @@ import psutil
 import soundfile
 
 import unhiss
-from benchmarks.common import peers, sets
-from benchmarks.common.measure import cpu_seconds, noisy_speech, table
+from benchmarks.common import sets
+from benchmarks.common.measure import COMMAND, cpu_seconds, noisy_speech, run_command, table
+from benchmarks.common.peers import label, tool
 from unhiss import metrics
 
 OURS = ("statistical", "neural", "neural-offline")
 PEERS = ("noisereduce", "pra-specsub", "afftdn", "speexdsp", "logmmse", "webrtc", "rnnoise", "deepfilternet3")
-COMMAND = str(Path(sys.executable).with_name("unhiss"))
 NOISEREDUCE_SCRIPT = """
 import sys
 class NoTorch:  # noisereduce loads torch for nothing where it is installed, which would flatter us
@@ -31,16 +29,6 @@ import noisereduce, soundfile
 audio, rate = soundfile.read(sys.argv[1])
 soundfile.write(sys.argv[2], noisereduce.reduce_noise(y=audio, sr=rate), rate)
 """
-
-
-def tool(name, **options):
-    if name in peers.PEERS:
-        return peers.load(name)
-    return lambda audio, rate: unhiss.enhance(audio, rate, name, **options)
-
-
-def label(name):
-    return name if name in peers.PEERS else f"`{name}`"
 
 
 def scores(run, name):
@@ -119,35 +107,6 @@ def stream():
     table("Stream, 20 ms blocks at 48 kHz", header, map(row, OURS[:2]))
 
 
-def run_command(*words):
-    """Wall seconds, and peak memory in MiB. GNU time starts it, since a child inherits its parent's peak."""
-    began = time.perf_counter()
-    result = subprocess.run(
-        ["time", "-f", "%M", *map(str, words)], capture_output=True, text=True, check=True
-    )
-    return time.perf_counter() - began, int(result.stderr.split()[-1]) / 1024
-
-
-def memory():
-    minute = np.stack([noisy_speech(60, 48000), noisy_speech(60, 48000)[::-1]], axis=1)
-    with tempfile.TemporaryDirectory() as folder:
-        paths = {minutes: Path(folder, f"{minutes}.wav") for minutes in (1, 60)}
-        for minutes, path in paths.items():
-            with soundfile.SoundFile(path, "w", 48000, 2) as file:
-                for _ in range(minutes):
-                    file.write(minute)
-
-        def row(name):
-            unhiss.enhance(minute[:48000], 48000, name)
-            runs = [
-                run_command(COMMAND, "enhance", path, "-m", name, "--overwrite") for path in paths.values()
-            ]
-            return label(name), *(f"{mib:.0f} MiB, {seconds:.1f} s" for seconds, mib in runs)
-
-        header = ("", "A minute", "An hour")
-        table("`unhiss enhance` on 48 kHz stereo WAV", header, map(row, ("statistical", "neural-offline")))
-
-
 def endurance():
     clips = list(sets.pairs("dns"))
     rate = clips[0].rate
@@ -214,12 +173,12 @@ def methods():
         return label(info.name), "yes" if info.causal else "no", cell(mean), f"{20 / times[0]:.0f}", *ratios
 
     header = ("Method", "Live", "PESQ / STOI", "Times real time", "Against webrtc", "Against logmmse")
-    table("Every method", header, (row(info) for info in unhiss.methods().values() if info.name not in OURS))
+    table("Every method", header, (row(info) for info in unhiss.methods().values() if info.name not in (*OURS, "declip")))
 
 
 SECTIONS = {
     section.__name__: section
-    for section in (quality, speed, stream, memory, endurance, startup, latency, methods)
+    for section in (quality, speed, stream, endurance, startup, latency, methods)
 }
 
 

@@ -1,12 +1,17 @@
 """What the benchmarks share: timing, test audio and tables."""
 
-import importlib.resources
 import math
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import soundfile
 import soxr
+
+COMMAND = str(Path(sys.executable).with_name("unhiss"))
+VOICE = Path(__file__).parents[2] / "tests" / "data" / "woman.flac"
 
 
 def cpu_seconds(*runs, rounds=5):
@@ -20,13 +25,18 @@ def cpu_seconds(*runs, rounds=5):
     return best
 
 
+def run_command(*words):
+    """Wall seconds, and peak memory in MiB. GNU time starts it, since a child inherits its parent's peak."""
+    began = time.perf_counter()
+    result = subprocess.run(["time", "-f", "%M", *map(str, words)], capture_output=True, text=True, check=True)
+    return time.perf_counter() - began, int(result.stderr.split()[-1]) / 1024
+
+
 def noisy_speech(seconds, rate):
-    """The demo's sample, looped, with faint noise up to half the rate."""
-    samples, own_rate = soundfile.read(
-        importlib.resources.files("unhiss") / "demo/noisy.flac", dtype="float32"
-    )
+    """The tests' voice, looped, with noise up to half the rate."""
+    samples, own_rate = soundfile.read(VOICE, dtype="float32")
     looped = np.resize(soxr.resample(samples, own_rate, rate), round(seconds * rate))
-    return looped + np.random.default_rng(0).normal(0, 1e-3, len(looped)).astype(np.float32)
+    return looped + np.random.default_rng(0).normal(0, 0.02, len(looped)).astype(np.float32)
 
 
 def table(title, header, rows):

@@ -12,6 +12,8 @@ import tarfile
 import numpy as np
 import soxr
 
+import unhiss
+
 PEERS = {}  # name -> function that loads the tool and returns its adapter
 
 
@@ -26,6 +28,15 @@ def peer(name, *args):
 @functools.cache
 def load(name):
     return PEERS[name]()
+
+
+def tool(name, **options):
+    """A peer, or one of our methods, by name."""
+    return load(name) if name in PEERS else lambda audio, rate: unhiss.enhance(audio, rate, name, **options)
+
+
+def label(name):
+    return name if name in PEERS else f"`{name}`"
 
 
 def fit(y, n):
@@ -123,17 +134,18 @@ def _speex():
     return adapt(run, delay=lambda r: r // 50, hop=lambda r: r // 50)
 
 
-@peer("afftdn")
-def _afftdn():
+@peer("afftdn", "afftdn", 80)
+@peer("adeclip", "adeclip", 10**6)
+def _ffmpeg(name, hops_per_s):
     def run(x, r):
         cmd = (
-            f"ffmpeg -v error -threads 1 -filter_threads 1 -f f32le -ar {r} -ac 1 -i - -af afftdn -f f32le -"
+            f"ffmpeg -v error -threads 1 -filter_threads 1 -f f32le -ar {r} -ac 1 -i - -af {name} -f f32le -"
         )
         return np.frombuffer(
             subprocess.run(cmd.split(), input=x.tobytes(), stdout=-1, check=True).stdout, np.float32
         )
 
-    return adapt(run, delay=lambda r: 2 * (r // 80))
+    return adapt(run, delay=lambda r: 2 * (r // hops_per_s))
 
 
 def onnx_session(model):

@@ -6,8 +6,8 @@ python -m benchmarks.papers.gain_curves docs/images/gain-curves.png
 import sys
 
 import numpy as np
-from matplotlib.figure import Figure
 
+from benchmarks.common.drawing import Figure
 from unhiss import gains
 from unhiss.settings import dashed_name
 

@@ -7,11 +7,11 @@ import functools
 import sys
 
 import numpy as np
-from matplotlib.figure import Figure
 
 import unhiss
 from benchmarks.common.measure import table
 from benchmarks.papers.noizeus import NOISES, difference, pairs
+from benchmarks.common.drawing import Figure
 from unhiss import gains, metrics
 from unhiss.evaluation.metrics.perceptual import raw_pesq
 

@@ -7,11 +7,11 @@ import dataclasses
 import sys
 
 import numpy as np
-from matplotlib.figure import Figure
 
 import unhiss
 from benchmarks.common import sets
 from benchmarks.common.measure import table
+from benchmarks.common.drawing import Figure
 from unhiss import gains, metrics
 from unhiss.noise import MinimumStatistics
 from unhiss.spectral.modified_kalman import ModifiedKalman

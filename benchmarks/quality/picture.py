@@ -22,8 +22,8 @@ def draw(noisy: np.ndarray, rate: int) -> Figure:
     figure = Figure(figsize=(11, 2.9), dpi=110, facecolor=BACKGROUND, layout="constrained")
     colours = LinearSegmentedColormap.from_list("unhiss", spectrogram.COLOURS)
     levels = [spectrogram.levels_db(each, rate) for each in (noisy, unhiss.enhance(noisy, rate))]
-    top_db, marks_khz = levels[0].max(), (1, 2, 4, 7)
-    titles = ("Before: a voice with a fan, hiss and typing", TEXT), ("After: unhiss enhance", ACCENT)
+    top_db, marks_khz = levels[0].max(), (1, 2, 4, 8, 16)
+    titles = ("Before: an intro, then a voice in a noisy room", TEXT), ("After: unhiss enhance", ACCENT)
     for axes, level, (title, colour) in zip(figure.subplots(1, 2, sharey=True), levels, titles, strict=True):
         extent = 0, len(noisy) / rate, 0, 1
         axes.imshow(level, colours, aspect="auto", extent=extent, vmin=top_db - RANGE_DB, vmax=top_db)
@@ -48,7 +48,7 @@ def palette() -> Image.Image:
 
 
 def main() -> None:
-    with importlib.resources.as_file(importlib.resources.files("unhiss") / "demo" / "noisy.flac") as sample:
+    with importlib.resources.as_file(importlib.resources.files("unhiss") / "demo" / "noisy.opus") as sample:
         figure = draw(*audio.read(sample))
     figure.savefig(full_colour := io.BytesIO(), format="png")
     small = Image.open(full_colour).convert("RGB").quantize(palette=palette(), dither=Image.Dither.NONE)

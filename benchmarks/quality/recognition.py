@@ -1,8 +1,6 @@
-"""Whisper's word errors on noisy and enhanced speech: python -m benchmarks.quality.recognition [METHOD:DB]...
+"""Whisper's word errors against true transcripts: python -m benchmarks.quality.recognition [TOOL[:DB][:nearest]]...
 
-Needs torch and the `recognition` group. The sets have no transcripts, so the reference is model-labelled: it
-is what Whisper makes of the clean recording. Whisper pads to 30 s, so short utterances share a window. Long
-ones don't, or it skips whole talkers.
+Needs torch and the `recognition` group. Whisper pads to 30 s, so the utterances share windows.
 """
 
 import re
@@ -10,38 +8,37 @@ import sys
 
 import jiwer
 import numpy as np
-import soxr
 import torch
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
-import unhiss
 from benchmarks.common.measure import table
-from benchmarks.common.sets import pairs
+from benchmarks.common import sets
+from benchmarks.common.peers import label, tool
+from benchmarks.common.rooms import far_talker
 
-MODEL, RATE, WINDOW_S, LONG_S = "openai/whisper-base", 16000, 30, 8
-SETS = {
-    "vbdemand": ("vbdemand", "noisy", 2),
-    "dns": ("dns", "noisy", 1),
-    "babble, 5 dB": ("noizeus-paper", "babble_5", 1),
-}
+MODEL, RATE, WINDOW_S = "openai/whisper-base", 16000, 28
 CONDITIONS = [
-    "neural-offline:6",
-    "neural-offline:12",
-    "neural-offline:20",
-    "neural-offline:40",
-    "neural:12",
-    "neural:40",
+    *("unprocessed", "rnnoise", "deepfilternet3", "neural-offline"),
+    *("neural:6", "neural:12", "neural:20", "neural", "neural:12:nearest", "neural:20:nearest"),
 ]
 
 
-def pack(clips):
-    windows = []
-    for clip in clips:
-        if windows and len(clip) < LONG_S * RATE and len(windows[-1]) + len(clip) <= WINDOW_S * RATE:
-            windows[-1] = np.concatenate([windows[-1], clip])
-        else:
-            windows.append(clip)
-    return windows
+def windows():
+    """Runs of one talker's noisy utterances, at one level, with their words."""
+    texts = dict(line.split("\t") for line in (sets.folder("vbdemand") / "transcripts.tsv").read_text("utf-8").splitlines())
+    groups = []
+    for pair in sets.pairs("vbdemand"):
+        is_full = not groups or sum(len(each.noisy) for each in [*groups[-1], pair]) > WINDOW_S * RATE
+        if is_full or groups[-1][0].name[:4] != pair.name[:4]:
+            groups.append([])
+        groups[-1].append(pair)
+    for group in groups:
+        clips = [pair.noisy * np.float32(0.05 / pair.clean.std()) for pair in group]
+        yield clips, plain(" ".join(texts[pair.name] for pair in group))
+
+
+def plain(text):
+    return re.sub(r"[^a-z0-9']+", " ", text.lower()).strip()
 
 
 class Whisper:
@@ -51,43 +48,28 @@ class Whisper:
 
     def __call__(self, windows):
         features = self.processor(windows, sampling_rate=RATE, return_tensors="pt").input_features
-        tokens = self.model.generate(
-            features.bfloat16(), language="en", task="transcribe", max_new_tokens=160
-        )
-        texts = self.processor.batch_decode(tokens, skip_special_tokens=True)
-        return [re.sub(r"[^a-z0-9']+", " ", text.lower()).strip() for text in texts]
+        tokens = self.model.generate(features.bfloat16(), language="en", task="transcribe", max_new_tokens=160)
+        return list(map(plain, self.processor.batch_decode(tokens, skip_special_tokens=True)))
 
 
 def main(conditions):
-    whisper = Whisper()
-    sets = [list(pairs(*arguments)) for arguments in SETS.values()]
+    whisper, (groups, references) = Whisper(), zip(*windows(), strict=True)
 
-    def transcribe(sound_of):
-        def at_whisper_rate(pair):
-            # Each utterance at the level of its noisy form, so that none drowns the others in its window.
-            return soxr.resample(sound_of(pair), pair.rate, RATE) * (0.05 / pair.noisy.std())
+    def row(condition):
+        name, *more = condition.split(":")
+        options = dict(("voices", each) if each == "nearest" else ("max_attenuation_db", float(each)) for each in more)
+        run, cells = tool(name, **options), []
+        for far_rms in 0, 0.05 * 10 ** (-15 / 20):
+            # Each utterance has another noise, so each is enhanced alone.
+            outs = []
+            for index, clips in enumerate(groups):
+                far = np.split(far_talker(sum(map(len, clips)), index, far_rms), np.cumsum(list(map(len, clips))))
+                outs.append(np.concatenate([run(clip + other, RATE) for clip, other in zip(clips, far, strict=False)]))
+            cells.append(f"{100 * jiwer.wer(list(references), whisper(outs)):.1f}")
+        return ", ".join([label(name), *(each if each == "nearest" else f"{each} dB" for each in more)]), *cells
 
-        return [whisper(pack(map(at_whisper_rate, each))) for each in sets]
-
-    references = transcribe(lambda pair: pair.clean)
-
-    def row(label, sound_of):
-        both = list(zip(references, transcribe(sound_of), strict=True))
-        pooled = [[text for texts in side for text in texts] for side in zip(*both, strict=True)]
-        return [label, *(f"{100 * jiwer.wer(*texts):.1f}" for texts in [*both, pooled])]
-
-    def rows():
-        words = [len(" ".join(texts).split()) for texts in references]
-        yield ["words in the reference", *words, sum(words)]
-        yield row("unprocessed", lambda pair: pair.noisy)
-        for condition in conditions:
-            method, limit = condition.split(":")
-            options = {"method": method, "max_attenuation_db": float(limit)}
-            yield row(
-                f"`{method}`, {limit} dB", lambda pair, o=options: unhiss.enhance(pair.noisy, pair.rate, **o)
-            )
-
-    table(f"Word error rate of {MODEL}, in percent", ["", *SETS, "All"], rows())
+    title = f"Word error rate of {MODEL} in percent, on {len(' '.join(references).split())} words"
+    table(title, ["", "Noise", "Noise and a far talker"], map(row, conditions))
 
 
 if __name__ == "__main__":

@@ -13,23 +13,11 @@ from nara_wpe import wpe as nara
 import unhiss
 from benchmarks.common import sets
 from benchmarks.common.measure import cpu_seconds, table
+from benchmarks.common.rooms import RATE, in_room, rooms
 from unhiss import metrics
 from unhiss.framing import Framer, make_grid
 
-RATE = 16000
 METHODS = ("late-reverb", "wpe", "envelope")
-
-
-def rooms():
-    """Each response from its direct sound on, so that the dry speech is an aligned reference."""
-    for path in sorted(sets.folder("rir").iterdir()):
-        response, rate = soundfile.read(path)
-        response = soxr.resample(response, rate, RATE)
-        yield response[np.abs(response).argmax() :] / response[np.abs(response).argmax()]
-
-
-def in_room(speech, response):
-    return scipy.signal.fftconvolve(speech, response)[: len(speech)].astype(np.float32)
 
 
 def nara_from_samples(samples, taps):

@@ -12,7 +12,7 @@ from tests.signals import RATE, speech, with_noise
 from unhiss import InputError, metrics
 from unhiss.cli.score import command
 
-KEYS = "pesq stoi si_sdr snr segsnr fwsegsnr wss llr itakura_saito lsd csig cbak covl"
+KEYS = "pesq stoi estoi si_sdr snr segsnr fwsegsnr wss llr itakura_saito lsd csig cbak covl"
 CLEAN = speech(1.2) / 2
 NOISY = with_noise(CLEAN, 10)
 
@@ -138,7 +138,7 @@ def test_wrong_arguments_are_named(save, tmp_path):
 def test_without_a_reference_it_gives_dnsmos(tmp_path):
     for name, snr_db in ("clean", 60), ("noisy", 5):
         soundfile.write(tmp_path / f"{name}.wav", with_noise(speech(5), snr_db), RATE)
-    clean, noisy = json.loads(CliRunner().invoke(cli, ["score", str(tmp_path), "--json"]).stdout)["files"]
+    clean, noisy = json.loads(CliRunner().invoke(command, [str(tmp_path), "--json"]).stdout)["files"]
     assert list(clean) == ["name", "dnsmos_sig", "dnsmos_bak", "dnsmos_ovrl", "dnsmos_p808", "notes"]
     assert clean["dnsmos_bak"] > noisy["dnsmos_bak"] + 1
 
@@ -148,7 +148,7 @@ def test_dnsmos_is_the_authors(seconds):
     audio = with_noise(speech(seconds), 15)
     theirs, ours = (
         pytest.importorskip("speechmos.dnsmos").run(audio, RATE),
-        unhiss.metrics.dnsmos(audio, RATE),
+        metrics.dnsmos(audio, RATE),
     )
     for name in "sig", "bak", "ovrl", "p808":
         assert ours[f"dnsmos_{name}"] == pytest.approx(theirs[f"{name}_mos"], abs=0.01)

@@ -25,7 +25,7 @@ def command(folder: Path | None) -> None:
     from unhiss import audio, enhance
 
     announce_compiling()
-    with importlib.resources.as_file(importlib.resources.files("unhiss") / "demo" / "noisy.flac") as sample:
+    with importlib.resources.as_file(importlib.resources.files("unhiss") / "demo" / "noisy.opus") as sample:
         noisy, rate = audio.read(sample)
     clean = enhance(noisy, rate)
     # A second run keeps the first one's files, which the user may have edited.
@@ -34,11 +34,11 @@ def command(folder: Path | None) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     click.echo("Listen to these, in this order:")
     for name, samples, what in (
-        ("noisy.wav", noisy, "a synthetic voice with a fan, hiss and typing"),
-        ("clean.wav", clean, "the voice should be whole, and the pauses quiet"),
+        ("noisy.wav", noisy, "an intro, then a synthetic voice in a room with a fan, cars and typing"),
+        ("clean.wav", clean, "the music should be untouched, the voice whole, and the pauses quiet"),
         ("removed.wav", noisy - clean, "what was taken out; you should hear hardly any words"),
     ):
-        audio.write(folder / name, samples, rate)
+        audio.write(folder / name, samples, rate, encoding="s16le")
         click.echo(f"  {shown(folder / name):<26} {what}")
     pause = slice(-rate // 2, None)
     drop_db = 20 * np.log10(np.std(noisy[pause]) / np.std(clean[pause]))

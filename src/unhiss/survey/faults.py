@@ -9,7 +9,7 @@ from unhiss.waveform.declip import mark_clipping
 
 _EXCERPT_S, _MOST_EXCERPTS = 2, 16
 _HIGHEST_HZ, _HARMONICS = 1300, np.arange(1, 21)
-_CANDIDATES = np.concatenate([nominal * np.linspace(0.98, 1.02, 161) for nominal in (50, 60)])
+_CANDIDATES = np.concatenate([nominal * np.linspace(0.99, 1.01, 81) for nominal in (50, 60)])
 
 
 class ClippingFinder:
@@ -59,9 +59,9 @@ class HumFinder:
         """The fundamental of the mains, if its harmonics stand out."""
         if not (spectra := [each for each in self._spectra if each.any()]):
             return None
-        mean = np.mean(spectra, axis=0)
-        heights = mean[np.rint(_CANDIDATES[:, None] * _HARMONICS * _EXCERPT_S).astype(int)] - np.median(mean)
-        excess = np.maximum(heights - (0.6 + 1.7 / np.sqrt(len(spectra))), 0)
+        usual = np.median(spectra, axis=0)  # a note is not in most of them
+        heights = usual[np.rint(_CANDIDATES[:, None] * _HARMONICS * _EXCERPT_S).astype(int)] - np.median(usual)
+        excess = np.maximum(heights - (0.6 + 2.0 / np.sqrt(len(spectra))), 0)
         best = int(excess.sum(1).argmax())
         is_found = (excess[best] > 0).sum() >= 3 or excess[best, :3].max() > 1
         return (
