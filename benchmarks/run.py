@@ -173,12 +173,15 @@ def methods():
         return label(info.name), "yes" if info.causal else "no", cell(mean), f"{20 / times[0]:.0f}", *ratios
 
     header = ("Method", "Live", "PESQ / STOI", "Times real time", "Against webrtc", "Against logmmse")
-    table("Every method", header, (row(info) for info in unhiss.methods().values() if info.name not in (*OURS, "declip")))
+    table(
+        "Every method",
+        header,
+        (row(info) for info in unhiss.methods().values() if info.name not in (*OURS, "declip")),
+    )
 
 
 SECTIONS = {
-    section.__name__: section
-    for section in (quality, speed, stream, endurance, startup, latency, methods)
+    section.__name__: section for section in (quality, speed, stream, endurance, startup, latency, methods)
 }
 
 

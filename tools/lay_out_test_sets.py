@@ -1,6 +1,7 @@
-"""Lays out the public test sets as the benchmarks expect them. docs/reference/benchmarks.md says where they are.
+"""Lays out the public test sets as the benchmarks expect them. The benchmarks' page says where they are.
 
-    python tools/lay_out_test_sets.py OUT [--voicebank DIR] [--dns DIR] [--noizeus DIR] [--rooms DIR] [--real DIR]
+    python tools/lay_out_test_sets.py OUT [--voicebank DIR] [--dns DIR] [--noizeus DIR]
+        [--rooms DIR] [--real DIR]
 
 Each DIR is a download, unpacked. Then set UNHISS_AUDIO to OUT.
 """
@@ -40,7 +41,9 @@ def voicebank(source, out):
     put_pairs(out / "vbdemand", pairs[::7], 16000)
     put_pairs(out / "vb48", pairs[:: -(-len(pairs) // 6)])
     texts = {path.stem: path.read_text("utf-8").strip() for path in found(source, "testset_txt/*.txt")}
-    (out / "vbdemand/transcripts.tsv").write_text("".join(f"{name}\t{texts[name]}\n" for name, *_ in pairs[::7]), "utf-8")
+    (out / "vbdemand/transcripts.tsv").write_text(
+        "".join(f"{name}\t{texts[name]}\n" for name, *_ in pairs[::7]), "utf-8"
+    )
 
 
 def dns(source, out):
@@ -48,7 +51,9 @@ def dns(source, out):
         {int(path.stem.rpartition("_")[2]): path for path in found(source, f"no_reverb/{side}/*fileid_*.wav")}
         for side in ("clean", "noisy")
     )
-    put_pairs(out / "dns", [(f"fileid_{number}", clean[number], noisy[number]) for number in sorted(noisy)[::5]])
+    put_pairs(
+        out / "dns", [(f"fileid_{number}", clean[number], noisy[number]) for number in sorted(noisy)[::5]]
+    )
 
 
 def noizeus(source, out):

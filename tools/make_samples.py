@@ -19,7 +19,8 @@ from unhiss import audio
 ROOT = Path(__file__).parent.parent
 RATE, TEST_RATE = 48000, 16000
 DEMO = (
-    "This room has an echo, a fan, passing cars, and somebody typing. Listen to what is left when the noise is gone."
+    "This room has an echo, a fan, passing cars, and somebody typing. "
+    "Listen to what is left when the noise is gone."
 )
 TESTS = {
     "ljspeech": "All of our yellow boats sail past the lighthouse. Six children wave from the shore.",

@@ -2,9 +2,9 @@
 
     python tools/prepare_training.py CLONES AUDIO OUT
 
-CLONES holds a clone, named OWNER+NAME, of each repository in tools/speech.tsv.xz; one that is missing is cloned.
-AUDIO holds the folders speech, noise, noise48, events48, music48 and rooms48. OUT gets speech, expressive, noise
-and rooms. Run again, it does only what is missing.
+CLONES holds a clone, named OWNER+NAME, of each repository in tools/speech.tsv.xz; a missing one is cloned.
+AUDIO holds the folders speech, noise, noise48, events48, music48 and rooms48. OUT gets speech, expressive,
+noise and rooms. Run again, it does only what is missing.
 """
 
 import csv
@@ -37,7 +37,14 @@ def gather(clones, out):
             kinds = ["speech" if corpus in STUDIO else "uncleaned", *["expressive"] * (corpus in EXPRESSIVE)]
             for target in (out / kind / f"{corpus}-{talker}" / name for kind in kinds):
                 if not target.exists():
-                    words = ["git", "-C", clone_of(row["repository"], clones), "cat-file", "blob", row["blob"]]
+                    words = [
+                        "git",
+                        "-C",
+                        clone_of(row["repository"], clones),
+                        "cat-file",
+                        "blob",
+                        row["blob"],
+                    ]
                     target.parent.mkdir(parents=True, exist_ok=True)
                     target.write_bytes(subprocess.run(words, stdout=subprocess.PIPE, check=True).stdout)
 

@@ -3,6 +3,8 @@
 try:
     from matplotlib.figure import Figure
 except ModuleNotFoundError:
-    raise SystemExit("this benchmark draws a picture, and so needs matplotlib: run it with uv run --extra all") from None
+    raise SystemExit(
+        "this benchmark draws a picture, and so needs matplotlib: run it with uv run --extra all"
+    ) from None
 
 __all__ = ["Figure"]

@@ -28,7 +28,9 @@ def cpu_seconds(*runs, rounds=5):
 def run_command(*words):
     """Wall seconds, and peak memory in MiB. GNU time starts it, since a child inherits its parent's peak."""
     began = time.perf_counter()
-    result = subprocess.run(["time", "-f", "%M", *map(str, words)], capture_output=True, text=True, check=True)
+    result = subprocess.run(
+        ["time", "-f", "%M", *map(str, words)], capture_output=True, text=True, check=True
+    )
     return time.perf_counter() - began, int(result.stderr.split()[-1]) / 1024
 
 

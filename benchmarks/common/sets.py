@@ -22,7 +22,7 @@ def folder(name):
     """A folder under eval/, such as "rir" or "noizeus-paper/clean"."""
     if not (AUDIO / "eval" / name).is_dir():
         raise SystemExit(
-            f"{AUDIO / 'eval' / name} is missing. docs/reference/benchmarks.md says where the public sets are, "
+            f"{AUDIO / 'eval' / name} is missing. docs/reference/benchmarks.md says where the sets are, "
             "and tools/lay_out_test_sets.py lays them out. Then set UNHISS_AUDIO to that folder."
         )
     return AUDIO / "eval" / name

@@ -9,9 +9,9 @@ import sys
 import numpy as np
 
 import unhiss
+from benchmarks.common.drawing import Figure
 from benchmarks.common.measure import table
 from benchmarks.papers.noizeus import NOISES, difference, pairs
-from benchmarks.common.drawing import Figure
 from unhiss import gains, metrics
 from unhiss.evaluation.metrics.perceptual import raw_pesq
 

@@ -10,8 +10,8 @@ import numpy as np
 
 import unhiss
 from benchmarks.common import sets
-from benchmarks.common.measure import table
 from benchmarks.common.drawing import Figure
+from benchmarks.common.measure import table
 from unhiss import gains, metrics
 from unhiss.noise import MinimumStatistics
 from unhiss.spectral.modified_kalman import ModifiedKalman

@@ -42,10 +42,15 @@ def webrtc(audio):
 def silero(audio):
     """With the authors' thresholds. A verdict counts from the moment that its 32 ms have arrived."""
     folder = Path(importlib.util.find_spec("silero_vad").submodule_search_locations[0])
-    session, state = peers.onnx_session(folder / "data" / "silero_vad.onnx"), np.zeros((2, 1, 128), np.float32)
+    session, state = (
+        peers.onnx_session(folder / "data" / "silero_vad.onnx"),
+        np.zeros((2, 1, 128), np.float32),
+    )
     padded, verdicts = np.pad(audio, (64, 512)), [False]
     for at in range(0, len(audio), 512):
-        likely, state = session.run(None, {"input": padded[None, at : at + 576], "state": state, "sr": np.array(RATE)})
+        likely, state = session.run(
+            None, {"input": padded[None, at : at + 576], "state": state, "sr": np.array(RATE)}
+        )
         verdicts.append(likely.item() > (0.35 if verdicts[-1] else 0.5))
     return held(np.array(verdicts)[np.arange(STEP, len(audio) + 1, STEP) // 512])
 
@@ -70,7 +75,12 @@ def gate():
             hits += [*marks[is_speech]]
             alarms += [*marks[: LEAD - 5], *marks[-LEAD + 50 : -5]]
             onsets.append(10 * np.append(marks[is_speech.argmax() :], True).argmax())
-        return name, f"{np.mean(hits):.1%}", f"{np.mean(alarms):.1%}", *(f"{np.percentile(onsets, p):.0f} ms" for p in (50, 90))
+        return (
+            name,
+            f"{np.mean(hits):.1%}",
+            f"{np.mean(alarms):.1%}",
+            *(f"{np.percentile(onsets, p):.0f} ms" for p in (50, 90)),
+        )
 
     rows = (
         row("`is_speaking`, against the output", ours, late=3),
@@ -91,7 +101,13 @@ def nearest():
         return 10 * np.log10(np.mean(after**2) / np.mean(before**2))
 
     def run(audio, rate, voices):
-        out = unhiss.enhance(soxr.resample(audio + hiss[: len(audio)], RATE, rate), rate, "neural", voices=voices, music="remove")
+        out = unhiss.enhance(
+            soxr.resample(audio + hiss[: len(audio)], RATE, rate),
+            rate,
+            "neural",
+            voices=voices,
+            music="remove",
+        )
         return soxr.resample(out, rate, RATE)
 
     def row(voices, rate):
@@ -100,19 +116,36 @@ def nearest():
             size = len(caller)
             turn = np.concatenate([caller, np.zeros(35 * RATE, np.float32), caller])
             mixed = turn + far_talker(len(turn), index, 0.05 * 10 ** (-15 / 20))
-            out, pauses = run(mixed, rate, voices), (slice(size + RATE // 2, size + 5 * RATE), slice(-size - 5 * RATE, -size))
+            out, pauses = (
+                run(mixed, rate, voices),
+                (slice(size + RATE // 2, size + 5 * RATE), slice(-size - 5 * RATE, -size)),
+            )
             heard = soxr.resample(soxr.resample(turn, RATE, rate), rate, RATE)
             speakerphone = in_room(caller, list(rooms())[index % 7])
             alone = speakerphone * (0.05 / speakerphone.std()), np.concatenate([caller, 0.316 * caller])
             figures.append(
                 [change_db(mixed[pause], out[pause]) for pause in pauses]
                 + [20 * np.log10(out @ heard / (heard @ heard))]
-                + [change_db(run(each, rate, "all")[-size:], run(each, rate, voices)[-size:]) for each in alone]
+                + [
+                    change_db(run(each, rate, "all")[-size:], run(each, rate, voices)[-size:])
+                    for each in alone
+                ]
             )
-        return f"`{voices}`, {rate // 1000} kHz", *(f"{mean:.1f} ({worst:.1f})" for mean, worst in zip(
-            np.mean(figures, 0), [*np.max(figures, 0)[:2], *np.min(figures, 0)[2:]], strict=True))
+        return f"`{voices}`, {rate // 1000} kHz", *(
+            f"{mean:.1f} ({worst:.1f})"
+            for mean, worst in zip(
+                np.mean(figures, 0), [*np.max(figures, 0)[:2], *np.min(figures, 0)[2:]], strict=True
+            )
+        )
 
-    header = ("", "Far talker, first 5 s", "After 30 s", "Caller", "Alone on a speakerphone", "Alone, 10 dB softer")
+    header = (
+        "",
+        "Far talker, first 5 s",
+        "After 30 s",
+        "Caller",
+        "Alone on a speakerphone",
+        "Alone, 10 dB softer",
+    )
     cases = ("all", 16000), ("nearest", 16000), ("nearest", 8000)
     table("Change of level in dB: the mean, and the worst of 14", header, (row(*case) for case in cases))
 

@@ -1,4 +1,6 @@
-"""Real recordings, rated by judges that our training does not imitate: python -m benchmarks.quality.real [TOOL]...
+"""Real recordings, rated by judges that training doesn't imitate.
+
+    python -m benchmarks.quality.real [TOOL]...
 
 Distill-MOS needs torch, einops, and: pip install --no-deps distillmos xls-r-sqa
 """
@@ -47,7 +49,11 @@ def main(names):
         in_rooms = np.mean([metrics.pesq(dry, out, RATE) for dry, out in zip(sentences, drier, strict=True)])
         return label(name), *(f"{each:.2f}" for each in (*np.mean(scores, 0), in_rooms))
 
-    table("Real recordings", ("", "DNSMOS overall", "DNSMOS P.808", "Distill-MOS", "Rooms, PESQ"), map(row, names))
+    table(
+        "Real recordings",
+        ("", "DNSMOS overall", "DNSMOS P.808", "Distill-MOS", "Rooms, PESQ"),
+        map(row, names),
+    )
 
 
 if __name__ == "__main__":

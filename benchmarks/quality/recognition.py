@@ -1,4 +1,6 @@
-"""Whisper's word errors against true transcripts: python -m benchmarks.quality.recognition [TOOL[:DB][:nearest]]...
+"""Whisper's word errors against true transcripts.
+
+    python -m benchmarks.quality.recognition [TOOL[:DB][:nearest]]...
 
 Needs torch and the `recognition` group. Whisper pads to 30 s, so the utterances share windows.
 """
@@ -11,8 +13,8 @@ import numpy as np
 import torch
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
-from benchmarks.common.measure import table
 from benchmarks.common import sets
+from benchmarks.common.measure import table
 from benchmarks.common.peers import label, tool
 from benchmarks.common.rooms import far_talker
 
@@ -25,7 +27,10 @@ CONDITIONS = [
 
 def windows():
     """Runs of one talker's noisy utterances, at one level, with their words."""
-    texts = dict(line.split("\t") for line in (sets.folder("vbdemand") / "transcripts.tsv").read_text("utf-8").splitlines())
+    texts = dict(
+        line.split("\t")
+        for line in (sets.folder("vbdemand") / "transcripts.tsv").read_text("utf-8").splitlines()
+    )
     groups = []
     for pair in sets.pairs("vbdemand"):
         is_full = not groups or sum(len(each.noisy) for each in [*groups[-1], pair]) > WINDOW_S * RATE
@@ -48,7 +53,9 @@ class Whisper:
 
     def __call__(self, windows):
         features = self.processor(windows, sampling_rate=RATE, return_tensors="pt").input_features
-        tokens = self.model.generate(features.bfloat16(), language="en", task="transcribe", max_new_tokens=160)
+        tokens = self.model.generate(
+            features.bfloat16(), language="en", task="transcribe", max_new_tokens=160
+        )
         return list(map(plain, self.processor.batch_decode(tokens, skip_special_tokens=True)))
 
 
@@ -57,16 +64,24 @@ def main(conditions):
 
     def row(condition):
         name, *more = condition.split(":")
-        options = dict(("voices", each) if each == "nearest" else ("max_attenuation_db", float(each)) for each in more)
+        options = dict(
+            ("voices", each) if each == "nearest" else ("max_attenuation_db", float(each)) for each in more
+        )
         run, cells = tool(name, **options), []
         for far_rms in 0, 0.05 * 10 ** (-15 / 20):
             # Each utterance has another noise, so each is enhanced alone.
             outs = []
             for index, clips in enumerate(groups):
-                far = np.split(far_talker(sum(map(len, clips)), index, far_rms), np.cumsum(list(map(len, clips))))
-                outs.append(np.concatenate([run(clip + other, RATE) for clip, other in zip(clips, far, strict=False)]))
+                far = np.split(
+                    far_talker(sum(map(len, clips)), index, far_rms), np.cumsum(list(map(len, clips)))
+                )
+                outs.append(
+                    np.concatenate([run(clip + other, RATE) for clip, other in zip(clips, far, strict=False)])
+                )
             cells.append(f"{100 * jiwer.wer(list(references), whisper(outs)):.1f}")
-        return ", ".join([label(name), *(each if each == "nearest" else f"{each} dB" for each in more)]), *cells
+        return ", ".join(
+            [label(name), *(each if each == "nearest" else f"{each} dB" for each in more)]
+        ), *cells
 
     title = f"Word error rate of {MODEL} in percent, on {len(' '.join(references).split())} words"
     table(title, ["", "Noise", "Noise and a far talker"], map(row, conditions))

@@ -4,9 +4,6 @@ Run ``python -m benchmarks.quality.reverb``. It takes about a minute.
 """
 
 import numpy as np
-import scipy.signal
-import soundfile
-import soxr
 from nara_wpe import utils as nara_utils
 from nara_wpe import wpe as nara
 

@@ -32,7 +32,9 @@ def peers_way(path):
         for block in soundfile.blocks(path, 60 * RATE, dtype="float32"):
             file.write(np.stack([run(np.ascontiguousarray(side), RATE) for side in block.T], 1))
     for output in ("-f", "null", "-"), ("-ar", str(RATE), path.with_stem("final")):
-        subprocess.run(["ffmpeg", "-v", "error", "-i", cleaned, "-af", "loudnorm=I=-16:TP=-1", *output], check=True)
+        subprocess.run(
+            ["ffmpeg", "-v", "error", "-i", cleaned, "-af", "loudnorm=I=-16:TP=-1", *output], check=True
+        )
     return time.perf_counter() - began
 
 
@@ -40,7 +42,9 @@ def main(minutes):
     left = noisy_speech(60, RATE)
     with tempfile.TemporaryDirectory() as folder:
         sides = {"stereo": [left, np.roll(left, 5 * RATE)], "twin": [left, left], "mono": [left]}
-        stereo, twin, mono = (write(Path(folder, f"{name}.wav"), np.stack(each, 1), minutes) for name, each in sides.items())
+        stereo, twin, mono = (
+            write(Path(folder, f"{name}.wav"), np.stack(each, 1), minutes) for name, each in sides.items()
+        )
         commands = {
             "Stereo, `--jobs 1`": ("enhance", stereo, "-j", 1),
             "Stereo": ("enhance", stereo),

@@ -57,6 +57,7 @@ class Method(Settings):
     floors_its_gain: ClassVar[bool] = False  # does its `max_attenuation_db` hold exactly?
     repairs: ClassVar[bool] = False  # does it restore the input, so that no strength should undo it?
     keeps_only_speech: ClassVar[bool] = False
+    treats_channels_alike: ClassVar[bool] = True  # so that two equal channels need one run
 
     def start(self, rate: int) -> Processor:
         raise NotImplementedError

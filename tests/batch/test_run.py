@@ -20,7 +20,8 @@ from tests.signals import RATE, white
 from unhiss import InputError
 from unhiss.batch import FailedFiles, pool, recipe, work
 from unhiss.batch import run as running
-from unhiss.batch.record import RECORD_NAME, open_record
+from unhiss.batch.drafts import Drafts
+from unhiss.batch.record import RECORD_NAME
 from unhiss.neural.model import read_model, shipped
 
 pytestmark = pytest.mark.filterwarnings("ignore::unhiss.batch.FailedFiles")
@@ -68,7 +69,7 @@ def test_the_tree_is_mirrored_past_a_bad_file(calls, jobs):
     assert counts(run(jobs=jobs)) == (0, 3, 1)
     lines = [json.loads(line) for line in summary.record.read_text().splitlines()]
     assert sorted((line["output"], line["status"], line["format"]) for line in lines) == sorted(
-        [("bad.wav", "failed", 1), *((name, "done", 1) for name in made)]
+        [("bad.wav", "failed", 2), *((name, "done", 2) for name in made)]
     )
 
 
@@ -368,9 +369,11 @@ def test_killed_at_every_step_a_second_run_finishes(calls, overwrite):
 
 
 def test_the_drafts_of_a_run_in_progress_are_left_alone():
-    with open_record(Path("out")):
-        (draft := Path("out/.unhiss-partial-run0123456789ab")).mkdir()
+    with Drafts(Path("out")) as drafts:
+        Path("out").mkdir()
+        draft = drafts.beside(Path("out/sub"))
         assert counts(run()) == (2, 0, 0) and draft.exists()
+    draft.mkdir()  # as a killed run leaves it
     (single := Path("out/.unhiss-partial-0123456789ab-talk.wav")).touch()
     run()
     assert single.exists() and not draft.exists()
@@ -419,7 +422,7 @@ def test_two_names_for_one_output_are_caught(calls):
         assert [outcome.source for outcome in run(overwrite=True).failed] == [calls / "sub/a.wav"]
 
 
-@pytest.mark.parametrize("kind", ["beside", "link", "noise"])
+@pytest.mark.parametrize("kind", ["link", "noise"])
 def test_an_input_is_never_overwritten(calls, kind):
     victim = make_clips(calls, ["a.clean.wav"]) / "a.clean.wav"
     before = victim.read_bytes()

@@ -39,7 +39,7 @@ def test_a_loud_mixture_is_turned_down_with_its_reference():
 
 @pytest.mark.parametrize("line", ["voice.wav white", "hum.flac white"])
 def test_a_file_over_the_limit_is_refused(line, monkeypatch):
-    monkeypatch.setattr("unhiss.evaluation.loading.MOST_SAMPLES", 31999)
+    monkeypatch.setattr("unhiss.cli.mix._MOST_SAMPLES", 31999)
     with pytest.raises(InputError, match=rf"^{line.split()[0]}: is too long"):
         mix(f"{line} --snr 5 -o out.wav")
     assert len(list(Path().iterdir())) == 2

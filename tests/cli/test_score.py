@@ -118,7 +118,7 @@ def test_without_the_extra_the_other_metrics_are_given(save, monkeypatch):
     save("ref/a.wav", CLEAN)
     result = score("--json")
     missing = [name for name, value in json.loads(result.stdout)["mean"].items() if value is None]
-    assert (result.exit_code, missing) == (0, ["pesq", "stoi", "csig", "cbak", "covl"])
+    assert (result.exit_code, missing) == (0, ["pesq", "stoi", "estoi", "csig", "cbak", "covl"])
     assert result.stderr.count("\n") == result.stderr.count(".[score]") == 1
     with pytest.raises(InputError, match=r"\.\[score\]"):
         score("--metrics", "pesq")

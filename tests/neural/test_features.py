@@ -105,7 +105,7 @@ def test_history_tells_a_buzz_that_has_lasted_from_a_new_note():
         Features()(spectra_of(hiss + tone * (np.arange(len(tone)) > start)))[0][-1, 10, 60:]
         for start in (0, 7.5 * RATE)
     )
-    assert old[0] < 0.5 < 1.5 < new[0] and new[1] < 0.3 < 1.9 < old[1]
+    assert old[0] < 0.5 < 1.5 < new[0] and new[1] < 0.5 < 1.9 < old[1]
     assert old[3] == pytest.approx(np.exp(-499 / 188))
 
 

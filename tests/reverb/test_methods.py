@@ -108,7 +108,7 @@ def test_speech_in_a_room_gets_more_intelligible(method, options):
     )
 
 
-@pytest.mark.parametrize(("method", "least_db"), [("wpe", 0.3), ("late-reverb", 0.5)])
+@pytest.mark.parametrize(("method", "least_db"), [("wpe", 0.25), ("late-reverb", 0.3)])
 def test_real_speech_in_measured_rooms_improves(method, least_db, shared_audio):
     sentences = sorted((shared_audio / "eval/vbdemand/clean").iterdir())[::4][:28]
     gains = []

@@ -24,7 +24,7 @@ def run(**parts):
 
 def assert_fed_back(estimate, amplitude_gain):
     """The decision-directed SNR comes from `amplitude_gain`."""
-    last = (amplitude_gain**2 * estimate.gamma * estimate.noise)[:-1] / estimate.noise[1:]
+    last = np.minimum(amplitude_gain**2 * estimate.gamma, estimate.gamma + 4)[:-1]
     assert_close_db(estimate.xi[1:], decision_directed(last, estimate.gamma[1:]), 0.15, 0.999)
 
 
@@ -48,8 +48,9 @@ def test_the_adaptive_order_follows_the_frames_snr():
     orders = np.clip(0.25 * 10 * np.log10(np.maximum(frame_snr(estimate) - 1, 1e-9)) + 1.75, 0.001, 4)
     assert orders.min() < 0.5 and orders.max() > 3.5
     rows = zip(orders.tolist(), estimate.xi, estimate.gamma, strict=True)
-    assert_gain(estimate.gain, [gains.BetaOrder(order=order)(xi, gamma) for order, xi, gamma in rows])
-    assert_fed_back(estimate, estimate.gain)
+    gain = np.array([gains.BetaOrder(order=order)(xi, gamma) for order, xi, gamma in rows])
+    assert_gain(estimate.gain, gain)
+    assert_fed_back(estimate, gain)
 
 
 @pytest.mark.parametrize("rate", [8000, 32000])
@@ -83,7 +84,7 @@ def test_real_and_imaginary_parts_get_their_own_gains():
 )
 def test_the_gain_under_presence_is_fed_back_and_the_whole_rule_applied(rule):
     estimate = run(gain=rule)
-    assert_fed_back(estimate, np.minimum(rule.given_speech(estimate.xi, estimate.gamma), 1))
+    assert_fed_back(estimate, rule.given_speech(estimate.xi, estimate.gamma))
     uncapped = rule.given_speech(estimate.xi, estimate.gamma) < 1
     assert_gain(estimate.gain[uncapped], rule(estimate.xi, estimate.gamma)[uncapped], 0.999)
 

@@ -9,7 +9,7 @@ from tests.spectral.spectra import decibels, decision_directed, is_normal, spect
 from unhiss import gains
 from unhiss.noise import MinimumStatistics
 from unhiss.spectral import fitted
-from unhiss.spectral.modified_kalman import ModifiedKalman, Trajectories, overlap_predictor
+from unhiss.spectral.modified_kalman import ComplexMmse, ModifiedKalman, Trajectories, overlap_predictor
 from unhiss.spectral.power import TINY, measure
 
 GRID = ModifiedKalman().grid(8000)
@@ -43,17 +43,17 @@ def twin(method):
         error = noisy - voice - (predict(noises, 2) if is_literal else (weights * noises[:-3:-1]).sum(0))
         observed = np.abs(error if is_literal else noisy) ** 2
         level = level if is_literal else track(measure(noisy[None])[0])[0]
-        prior = 1 if last is None else np.minimum(last / level, 1e10)
-        xi = decision_directed(prior, np.minimum(observed / level, 1e10)) / left
+        prior = 1 if last is None else np.minimum(last, 1e10)
+        xi = decision_directed(prior, np.minimum(observed / level, 1e10), method.memory) / left
         if method.estimator == "wiener":
             gain = wiener(xi)
         else:
             shapes = fitted.load("kalman_shapes")
             shape = np.interp(decibels(energies[0] / energies[1]), shapes["snr_db"], shapes["by_snr"])
-            gain = np.minimum(gains.GeneralizedGamma(shape=shape)(xi, np.abs(error) ** 2 / level / left), 1)
+            gain = np.minimum(ComplexMmse(shape=shape)(xi, np.abs(error) ** 2 / level / left), 1)
         voices.append(voice + gain * error)
         noises.append(noisy - voices[-1])
-        last = np.abs(gain * error if is_literal else voices[-1]) ** 2
+        last = np.abs(gain * error if is_literal else voices[-1]) ** 2 / level
         energies = np.exp(-0.005) * energies + np.sum(np.abs([voices[-1], noises[-1]]) ** 2, axis=1)
         errors.append(observed)
         if is_literal and len(errors) % 4 == 0:
@@ -75,7 +75,7 @@ def test_the_kernel_matches_its_twin(form, estimator):
 
 def test_without_prediction_it_is_the_decision_directed_wiener_filter():
     gain = unhiss.Spectral(gain=gains.Wiener()).estimator(GRID)(SPECTRA).gain
-    method = ModifiedKalman(estimator="wiener", speech_order=0, noise_order=0)
+    method = ModifiedKalman(estimator="wiener", speech_order=0, noise_order=0, memory=0.98)
     assert difference_db(run(method), gain * SPECTRA) < -80
 
 

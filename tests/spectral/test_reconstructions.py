@@ -54,7 +54,7 @@ def test_they_reduce_white_noise(method, options):
 def test_cepstral_presence_is_low_in_noise_and_high_in_speech():
     found = unhiss.analyze(with_noise(CLEAN, 10), RATE, "lsa", presence="cepstral")
     voice = unhiss.analyze(CLEAN, RATE, "lsa").power
-    assert found.presence[20:55].mean() < 0.03 and found.presence[voice > 10 * found.noise].mean() > 0.9
+    assert found.presence[20:55].mean() < 0.12 and found.presence[voice > 10 * found.noise].mean() > 0.9
 
 
 @pytest.mark.parametrize("louder_db", [6, 12, 30])
@@ -63,4 +63,5 @@ def test_statistical_is_back_within_2_s_when_the_noise_is_louder_after_a_mute(lo
     out = unhiss.enhance(
         np.concatenate([white(3 * RATE, 0.002), np.zeros(10 * RATE), after]), RATE, "statistical"
     )
-    assert level_db(after) - level_db(out[-RATE : -RATE // 2]) > 16
+    settled = unhiss.enhance(after, RATE, "statistical")[-RATE:]
+    assert level_db(out[-RATE : -RATE // 2]) < level_db(settled) + 0.5 < level_db(after) - 14

@@ -70,7 +70,7 @@ def test_noise_or_silence_of_any_length_gives_finite_facts_and_no_speech(length,
 @pytest.mark.parametrize(
     ("samples", "rate", "finding", "words"),
     [
-        (with_noise(VOICE, 12), RATE, "clear noise", []),
+        (with_noise(VOICE, 16), RATE, "clear noise", []),
         (
             (VOICE + hum(10, 50, swing_hz=0.02) / 4).clip(-0.1, 0.1),
             RATE,
@@ -78,7 +78,9 @@ def test_noise_or_silence_of_any_length_gives_finite_facts_and_no_speech(length,
             ["declip+hum+neural-offline"],
         ),
         (
-            soxr.resample(band_pass(with_noise(VOICE, 20), 300, 3400), RATE, 48000),
+            soxr.resample(
+                soxr.resample(band_pass(with_noise(VOICE, 20), 300, 3400), RATE, 8000), 8000, 48000
+            ),
             48000,
             "telephone band",
             ["16000"],

@@ -21,8 +21,8 @@ torch = pytest.importorskip("torch", reason="needs the train extra")
 onnx = pytest.importorskip("onnx", reason="needs the train extra")
 
 from unhiss.training.neural import batches  # noqa: E402
-from unhiss.training.neural import run as neural
-from unhiss.training.neural import trainer as training
+from unhiss.training.neural import run as neural  # noqa: E402
+from unhiss.training.neural import trainer as training  # noqa: E402
 from unhiss.training.neural.export import export, recover  # noqa: E402
 from unhiss.training.neural.losses import Loss  # noqa: E402
 from unhiss.training.neural.network import Network  # noqa: E402

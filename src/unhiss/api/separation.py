@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -59,6 +59,8 @@ def separate(
 
 
 class _Talkers(GainMethod):
+    treats_channels_alike: ClassVar[bool] = False
+
     models: tuple[str | Path, ...]
     max_attenuation_db: float = 300.0
     iterations: int = setting(15, "updates of the activations in each frame", 1, 1000)

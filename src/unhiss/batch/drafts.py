@@ -30,7 +30,7 @@ class Drafts(contextlib.ExitStack):
             if (home := self._root or folder) not in self._locked:
                 self._lock(home / f"{self._name}.lock")
                 self._locked.add(home)
-            drafts.mkdir(parents=True)
+            drafts.mkdir(parents=True, exist_ok=True)  # two names may lead to one folder
             # Removing it also removes whatever a dead worker has left.
             self.callback(shutil.rmtree, drafts, ignore_errors=True)
             self._made.add(folder)

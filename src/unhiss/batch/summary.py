@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from unhiss.batch.record import Receipt
+from unhiss.survey.estimates import SURE_S
 
 
 class FailedFiles(UserWarning):
@@ -45,7 +46,11 @@ class Summary:
 
     @property
     def without_speech(self) -> list[Outcome]:
-        return [outcome for outcome in self.done + self.skipped if outcome.speech_share == 0]
+        return [
+            outcome
+            for outcome in self.done + self.skipped
+            if outcome.speech_share == 0 and outcome.seconds >= SURE_S
+        ]
 
     def __str__(self) -> str:
         minutes = sum(outcome.seconds for outcome in self.done) / 60

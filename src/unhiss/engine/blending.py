@@ -55,7 +55,7 @@ class Strength:
     are seen to leave: the least, in the last few seconds in which they were removing something.
     """
 
-    _CELL_S, _SMOOTHING_S, _WINDOW_S = 0.005, 0.12, 1.5
+    _CELL_S, _SMOOTHING_S, _WINDOW_S = 0.005, 0.2, 1.0
 
     def __init__(self, rate: int, channels: int, floor: float) -> None:
         self.floor, self._cell = floor, round(self._CELL_S * rate)

@@ -66,6 +66,7 @@ class Recording:
         ears = [each for each in (listener, meter, hum, clipping) if each]
         # Two channels that are the same, as in most podcasts, are enhanced once.
         self._is_twin, position = channels == 2 and plan.for_channel(0, 2) == plan.for_channel(1, 2), 0
+        self._is_twin &= all(method.treats_channels_alike for method in plan.methods)
         for block in again() if ears or self._is_twin else ():
             self._is_twin = self._is_twin and np.array_equal(block[0], block[1])
             if not (ears or self._is_twin):

@@ -9,6 +9,7 @@ from unhiss.base.compiled import kernel
 from unhiss.base.samples import Array
 
 _SIDE, _PHASES = 16, 8
+_HOLD = 8  # a gain that moves right beside a peak between samples would raise it
 _ATTACK_S, _RELEASE_S, _AHEAD_S = 0.0015, 0.04, 0.012
 
 _offsets = np.arange(1 - _SIDE, _SIDE + 1) - np.arange(1, _PHASES)[:, None] / _PHASES
@@ -98,7 +99,8 @@ def _peaks(block: Array, near: float) -> Array:
                     for k in range(2 * _SIDE):
                         value += taps[k] * around[k]
                     top = max(top, abs(value))
-                peaks[i], peaks[i + 1] = max(peaks[i], top), max(peaks[i + 1], top)
+                for k in range(i + 1 - _HOLD, i + 1 + _HOLD):
+                    peaks[k] = max(peaks[k], top)
     return peaks
 
 

@@ -53,7 +53,7 @@ class ModifiedKalman(Method):
     history_s: float = setting(
         0.03, "the time to which the predictors are fitted; a frame is 0.005", 0.01, 0.2
     )
-    memory: float = setting(0.98, "the weight of the last frame in the decision-directed SNR", 0, 1)
+    memory: float = setting(0.92, "the weight of the last frame in the decision-directed SNR", 0, 1)
     floor_db: float = setting(-25.0, "the lowest a priori SNR", -50, 0)
 
     def check(self) -> None:

@@ -5,6 +5,9 @@ from scipy.ndimage import uniform_filter1d
 
 from unhiss.survey.listener import Heard
 
+SURE_S = 1.0
+"""In a shorter recording, speech is often missed."""
+
 _LEAST_SPEECH_FRAMES = 3
 _LOWEST_EDGE_HZ, _CLIFF_DB, _EMPTY_DB = 1500, 14, 42
 

@@ -60,7 +60,9 @@ class HumFinder:
         if not (spectra := [each for each in self._spectra if each.any()]):
             return None
         usual = np.median(spectra, axis=0)  # a note is not in most of them
-        heights = usual[np.rint(_CANDIDATES[:, None] * _HARMONICS * _EXCERPT_S).astype(int)] - np.median(usual)
+        heights = usual[np.rint(_CANDIDATES[:, None] * _HARMONICS * _EXCERPT_S).astype(int)] - np.median(
+            usual
+        )
         excess = np.maximum(heights - (0.6 + 2.0 / np.sqrt(len(spectra))), 0)
         best = int(excess.sum(1).argmax())
         is_found = (excess[best] > 0).sum() >= 3 or excess[best, :3].max() > 1

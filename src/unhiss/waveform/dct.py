@@ -50,7 +50,7 @@ def coefficient_noise(noise: Array) -> Array:
 
 
 def dual_gains(xi: Array) -> tuple[Array, Array]:
-    """The least-squares gains where noise has the speech's sign, and where it has the other (Soon & Koh 2000)."""
+    """The least-squares gains where noise has the speech's sign, and where it hasn't (Soon & Koh 2000)."""
     product = 2 / np.pi * np.sqrt(xi)  # the mean of |S N|, over the noise's variance
     return (xi + product) / (xi + 1 + 2 * product), (xi - product) / (xi + 1 - 2 * product)
 

@@ -13,6 +13,7 @@ from unhiss.settings import setting
 
 _HOPS_PER_FRAME, _HOPS_PER_BLOCK, _MARGIN_HOPS = 4, 128, 12
 _FLAT = 3e-4  # a flat top may wobble by this share of its height, as dither makes it
+_MOST_FLAT = 0.4  # of the samples on one side: more is a square wave or a constant, with nothing to go by
 _THRESHOLDS = 0.3, 0.002  # the first and the last, as shares of the clipping level
 _MOMENTUM = 0.88
 
@@ -93,13 +94,15 @@ def _clipping_level(samples: Array, sign: float, known: float) -> float:
     for value in samples:
         top = max(top, np.float32(sign) * value)
     least, count, below = np.float32(top * (1 - _FLAT)), 0, np.float32(-top)
-    if top == 0 or abs(top - known) <= _FLAT * top:
-        return float(top)
     for value in samples:
         height = np.float32(sign) * value
         count += height >= least
         lower = height if height < least else -top
         below = max(below, lower)
+    if top == 0 or count > _MOST_FLAT * len(samples):
+        return 0.0
+    if abs(top - known) <= _FLAT * top:
+        return float(top)
     if count < 3:
         return 0.0
     near = repeats = 0
@@ -164,7 +167,7 @@ def _restore(
     values: Array,
     guess: Array,
 ) -> None:
-    """Add up the frames at the `gaps`, no lower than their flat `tops`, and guess a little further that way."""
+    """Add up the frames at the `gaps`, no lower than their flat `tops`, and guess a little beyond."""
     sums = np.zeros(len(gaps), np.float32)
     for t in range(len(starts)):
         for g in range(spans[0, t], spans[1, t]):

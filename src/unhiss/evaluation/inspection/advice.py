@@ -7,6 +7,7 @@ from unhiss.base.times import clock, listed
 from unhiss.errors import shown
 from unhiss.evaluation.inspection.facts import Facts
 from unhiss.evaluation.report.comparison import as_argument
+from unhiss.survey.estimates import SURE_S
 
 _NOISES = ((30, "hardly any noise"), (20, "a little noise"), (10, "clear noise"), (-1e9, "heavy noise"))
 _ROOMY_S, _TELEPHONE_HZ, _LEAST_CLIPPED = 0.45, 4400, 1e-5
@@ -29,7 +30,9 @@ def _is_narrow(facts: Facts) -> bool:
 def _findings(facts: Facts) -> list[str]:
     if facts.true_peak_db is None:
         return ["It is silent."]
-    lines = ["No speech was found."]
+    lines = [
+        "No speech was found." if facts.seconds >= SURE_S else "It is too short to tell speech from noise."
+    ]
     if facts.snr_db is not None:
         noise = next(words for least_db, words in _NOISES if facts.snr_db >= least_db)
         lines = [
@@ -63,7 +66,7 @@ def _next_step(path: Path, facts: Facts) -> str:
     methods = ["declip"] * (facts.clipped_share >= _LEAST_CLIPPED) + ["hum"] * bool(facts.hum_hz)
     if facts.snr_db is None and facts.music and not methods:
         return "There is no speech to clean, and unhiss enhance would leave the music as it is."
-    if facts.snr_db is None:  # the default keeps only speech
+    if facts.snr_db is None and facts.seconds >= SURE_S:  # the default keeps only speech
         methods += [] if facts.music else ["statistical"]
     elif methods:
         methods.append("neural-offline")

@@ -13,7 +13,7 @@ from unhiss.spectral.gains.rule import Stage
 from unhiss.spectral.presence.model import PresenceModel
 from unhiss.spectral.snr.cepstral import CepstralSmoothing, Smoother
 
-# Neighbouring bins and frames are correlated, so smoothing leaves this much more variance than its factors say.
+# Bins and frames are correlated, so smoothing leaves this much more variance than its factors say.
 _CORRELATION = 2.0
 
 

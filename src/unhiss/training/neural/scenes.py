@@ -157,7 +157,7 @@ class Scenes:
                 samples = samples + canvas.gain(-20, 0) * self._noises.sound(canvas)
             if room is not None and canvas.chance(0.6):
                 samples = convolve(samples, room)
-            if canvas.chance(0.05):
+            if canvas.chance(0.05 if canvas.rate == RATE else 0.35):
                 samples = unit(samples) + canvas.gain(-20, 14) * unit(synthesis.tones(canvas))
             spectra = canvas.spectra(samples) * canvas.colour(4, tilt)
         spectra = unit(spectra)
