@@ -67,6 +67,8 @@ class Scenes:
         noise = noise * np.float32(10 ** (-max(snr_db, rng.uniform(6, 16) if voice.is_frail else -99) / 20))
         if not is_untouched and canvas.chance(0.5):
             noise += synthesis.room_tone(canvas)
+        if not (is_untouched or voice.is_frail) and canvas.chance(0.25):
+            noise += synthesis.breaths(canvas)
         noisy, clean, bandwidth_hz = self._transmit(canvas, voice, noise, is_untouched)
 
         heard = clean[:, VOICE_BAND]
@@ -93,8 +95,10 @@ class Scenes:
         elif kind < 0.2:
             samples = samples + _sibilants(canvas, samples)
         turns = _turns(canvas, samples, self.nearest)
+        words = _words(canvas, samples)
         samples = samples * per_sample(canvas, turns)
         wet, dry = _in_room(canvas, samples, room)
+        dry = dry * words[:, None]
         shape = canvas.colour(3, canvas.rng.uniform(-0.15, 0.2))
         power = np.mean(np.abs(wet * shape) ** 2) / (np.mean(turns**2) + 1e-3)
         shape *= np.float32(1 / np.sqrt(power + 1e-6))
@@ -209,6 +213,15 @@ def per_sample(canvas: Canvas, per_frame: Array) -> Array:
 
 def _frame_levels(canvas: Canvas, samples: Array) -> Array:
     return np.abs(samples).reshape(canvas.frames, -1).mean(axis=1)
+
+
+def _words(canvas: Canvas, samples: Array) -> Array:
+    """A gain per frame that takes out what a recording holds between its words: breaths and room tone."""
+    power = np.square(np.diff(samples, prepend=0) + 0.3 * samples).reshape(canvas.frames, -1).mean(axis=1)
+    near_db = 10 * np.log10(
+        scipy.ndimage.maximum_filter1d(power, 11, origin=1) / (power.mean() + 1e-9) + 1e-9
+    )
+    return scipy.ndimage.uniform_filter1d(np.clip((near_db + 27) / 7, 0, 1), 3).astype(np.float32)
 
 
 def _in_room(canvas: Canvas, samples: Array, room: Array | None) -> tuple[Array, Array]:

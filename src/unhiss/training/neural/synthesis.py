@@ -218,6 +218,17 @@ def handling(canvas: Canvas) -> Array:
     return canvas.hiss() * out
 
 
+def breaths(canvas: Canvas) -> Array:
+    """The spectra of breathing into a microphone, 12 to 35 dB under a voice of unit power."""
+    rng, envelope, at = canvas.rng, np.zeros(canvas.frames + 100, np.float32), canvas.rng.integers(0, 40)
+    while at < canvas.frames:
+        size = rng.integers(25, 100)
+        envelope[at : at + size] = np.hanning(size) ** rng.uniform(0.4, 1) * canvas.gain(-8, 0)
+        at += size + int(rng.exponential(40))
+    shape = unit(canvas.colour(5, rng.uniform(0, 1.1))) * canvas.gain(-35, -12)
+    return canvas.hiss() * np.outer(envelope[: canvas.frames], shape).astype(np.float32)
+
+
 def room_tone(canvas: Canvas) -> Array:
     """What even a quiet recording holds: hiss 40 to 60 dB under a voice of unit power, and a faint rumble."""
     rng = canvas.rng
