@@ -75,9 +75,9 @@ def speed():
     names = [name for name in (*PEERS, *OURS) if name != "afftdn"]  # its CPU time is another process's
     speeds = {}
     for rate in (16000, 48000):
-        audio = noisy_speech(60, rate)
+        audio = noisy_speech(20, rate)
         times = cpu_seconds(*(functools.partial(tool(name), audio, rate) for name in names), rounds=4)
-        speeds[rate] = {name: 60 / seconds for name, seconds in zip(names, times, strict=True)}
+        speeds[rate] = {name: 20 / seconds for name, seconds in zip(names, times, strict=True)}
     rivals = {"statistical": "webrtc", "neural": "deepfilternet3", "neural-offline": "deepfilternet3"}
 
     def row(name):

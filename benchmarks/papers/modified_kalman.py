@@ -31,7 +31,7 @@ class Plain(unhiss.Spectral):
 
 
 def kalman(**settings):
-    return ModifiedKalman(noise=MinimumStatistics(), **settings)
+    return ModifiedKalman(noise=MinimumStatistics(), memory=0.98, **settings)
 
 
 METHODS = {

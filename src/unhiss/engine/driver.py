@@ -121,7 +121,7 @@ class Stage:
         self.on_speech: Callable[[Array], None] | None = None
         self._hop, self._to_drop = channels.hop, channels.delay
         self.latency = self._to_drop + self._hop - 1
-        self._most = max(BLOCK_FRAMES // self._hop, 1) * self._hop
+        self._most = (BLOCK_FRAMES // self._hop + 1) * self._hop  # a block, with what the last one left
         self._waiting = np.zeros((len(channels.processors), 0), np.float32)
         self._owed = 0
 

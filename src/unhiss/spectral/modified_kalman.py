@@ -175,7 +175,7 @@ class ComplexMmse(GainRule):
 
     shape: float = setting(1.0, "1 is a Gaussian prior, and so the Wiener gain", 0.01, 10)
 
-    def __call__(self, xi: Array, gamma: Array) -> Array:
+    def gain(self, xi: Array, gamma: Array) -> Array:
         share, nodes = xi / (self.shape + xi), np.geomspace(1e-4, 1e5, 1000)
         # M(ν + 1, 2, v) / M(ν, 1, v), after Kummer's transformation, which keeps both finite.
         ratios = (
