@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import unhiss
-from tests.signals import RATE, level_db, snr_db, speech, white
+from tests.signals import RATE, at_level, level_db, snr_db, speech, white
 from unhiss.waveform.hum.whittaker import likeliest, smooth
 
 
@@ -126,3 +126,10 @@ def test_the_likeliest_stiffness_is_the_one_that_made_the_values(stiffness):
     expected = np.linalg.solve(np.eye(400) + stiffness * differences.T @ differences, values)
     found = likeliest(values, precisions, np.array([1, 1e2, 1e4, 1e6, 1e8]), 2)
     np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_a_lone_drifting_tone_at_a_voices_pitch_is_never_let_go():
+    tone = hum(18, 50, [2], rate=8000, swing_hz=0.3)
+    voice = at_level(speech(24, 8000, voice="man"), 0.05)[: len(tone)] + white(len(tone), 0.002, 4)
+    left = unhiss.enhance(voice + tone, 8000, "hum") - voice
+    assert max(map(level_db, left.reshape(-1, 8000))) < level_db(tone) - 15

@@ -10,18 +10,22 @@ from unhiss.framing import Grid
 from unhiss.waveform.hum.fit import LOW_HARMONICS, inverse_power, taper
 
 _RANGE, _CANDIDATES = 0.02, 81  # the mains may be this far from its nominal frequency
+_ALL = slice(None)
 _SEGMENT_S, _STEP_S = 1.0, 0.25
 _SLOPES = np.arange(-5, 6)  # in candidates per half step: up to 2 % a second
 # From one segment to the next: the cost of a squared change of slope, and of a squared jump in candidates.
 _TURN_COST, _JUMP_COST = 1.0, 0.12
 
 
-def find_frequency(spectra: Array, whole: Array, grid: Grid, nominals: tuple[float, ...]) -> Array:
-    """Each frame's fundamental in Hz. Only the frames marked `whole` count."""
+def find_frequency(
+    spectra: Array, whole: Array, grid: Grid, nominals: tuple[float, ...], only: Array | slice = _ALL
+) -> Array:
+    """Each frame's fundamental in Hz, from `only` these low harmonics and the frames marked `whole`."""
     length, step = grid.frames(_SEGMENT_S), grid.frames(_STEP_S)
     paths = []
     for nominal in nominals:
         candidates, bins, chirps = _chirps(nominal, grid.bin_hz, grid.hop_s, length, step)
+        bins, chirps = bins[only], chirps[only]
         weighted = (spectra[bins] * inverse_power(spectra[bins], whole)).astype(np.complex64)
         padded = np.pad(weighted, ((0, 0), (length // 2, length // 2)))
         segments = sliding_window_view(padded, length, axis=1)[:, ::step] * taper(length)

@@ -11,6 +11,7 @@ _SHORTEST_S = 0.25
 _MOST_LEVELS = 3  # of cuts within cuts
 # A harmonic's change counts from this many times its variance, and a cut is tried from this much in all.
 _CHANGE, _WORTH_TRYING = 6.0, 12.0
+_FEW = 2  # harmonics
 _CUT_COST = 100.0  # the evidence that a cut must add
 
 
@@ -36,7 +37,7 @@ class Stretches:
         usable[: self._overlap // 2] = usable[-self._overlap // 2 :] = False  # they reach across a cut
         given = self._spectra[:, span], usable, self._grid
         hertz = find_frequency(*given, self._nominals)
-        whole = [(span.start, found)] if (found := fit(*given, hertz, self._highest_hz)) else []
+        whole = [(span.start, found)] if (found := self._best_fit(*given, hertz)) else []
         if not levels or stop <= due.start or start >= due.stop:
             return whole
         if not (cut := self._likeliest_cut(*given, hertz)):
@@ -44,6 +45,19 @@ class Stretches:
         cut += span.start
         parts = self.fit(start, cut, due, levels - 1) + self.fit(cut, stop, due, levels - 1)
         return max(whole, parts, key=lambda each: sum(found.evidence - _CUT_COST for _, found in each))
+
+    def _best_fit(self, spectra: Array, usable: Array, grid: Grid, hertz: Array) -> Harmonics | None:
+        """A voice in the places of absent harmonics bends the path, so a lone tone is sought again alone."""
+        if not (found := fit(spectra, usable, grid, hertz, self._highest_hz)) or not len(found.values):
+            return found
+        sizes = np.abs(found.values).mean(1)
+        strong = np.rint(found.places.mean(1) * grid.bin_hz / hertz.mean())[sizes > 0.2 * sizes.max()]
+        if len(strong) > _FEW or strong.max() > LOW_HARMONICS:
+            return found
+        nominal = min(self._nominals, key=lambda each: abs(each - hertz.mean()))
+        hertz = find_frequency(spectra, usable, grid, (nominal,), strong.astype(int) - 1)
+        again = fit(spectra, usable, grid, hertz, self._highest_hz)
+        return again if again and again.evidence > found.evidence else found
 
     def _likeliest_cut(self, spectra: Array, usable: Array, grid: Grid, hertz: Array) -> int:
         """The frame at which the harmonics' means before and after differ most, or 0 if they hardly do."""
