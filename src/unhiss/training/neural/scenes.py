@@ -17,6 +17,7 @@ from unhiss.training.neural.synthesis import Canvas, convolve, unit
 
 VOICE_BAND = slice(10, 109)  # 300 to 3400 Hz
 _SECOND = RATE / HOP
+_UNUSUAL = 0.2  # the share of whispers, laughter and song
 # The target keeps a room's first 10 ms, and then dies away as in a booth.
 _EARLY_S, _DRY_DECAY_S = 0.01, 0.15
 
@@ -82,8 +83,8 @@ class Scenes:
         """A voice with a mean power of 1 while its turn lasts."""
         samples, bandwidth_hz = self.talkers.talk(canvas, talker, clip)
         samples, kind = unit(samples), canvas.rng.random()
-        if kind < 0.1:
-            unusual = unit(self._unusual(canvas, samples, kind * 10))
+        if kind < _UNUSUAL:
+            unusual = unit(self._unusual(canvas, samples, kind / _UNUSUAL))
             # Half the time it interrupts speech, as a laugh does.
             first, last = (
                 np.sort(canvas.rng.integers(0, canvas.frames, 2)) if canvas.chance(0.5) else (0, None)
@@ -92,7 +93,7 @@ class Scenes:
             share[first : last and last + 60] = 1
             share = per_sample(canvas, scipy.ndimage.uniform_filter1d(share, 3))
             samples = samples * (1 - share) + unusual * share * canvas.gain(-8, 4)
-        elif kind < 0.2:
+        elif kind < _UNUSUAL + 0.1:
             samples = samples + _sibilants(canvas, samples)
         turns = _turns(canvas, samples, self.nearest)
         words = _words(canvas, samples)
@@ -102,11 +103,11 @@ class Scenes:
         shape = canvas.colour(3, canvas.rng.uniform(-0.15, 0.2))
         power = np.mean(np.abs(wet * shape) ** 2) / (np.mean(turns**2) + 1e-3)
         shape *= np.float32(1 / np.sqrt(power + 1e-6))
-        return Voice(wet * shape, dry * shape, bandwidth_hz, is_frail=kind < 0.1)
+        return Voice(wet * shape, dry * shape, bandwidth_hz, is_frail=kind < _UNUSUAL)
 
     def _unusual(self, canvas: Canvas, speech: Array, kind: float) -> Array:
         """A whisper, a laugh or a song: recorded if there are recordings of it, or else made."""
-        if kind < 0.3:
+        if kind < 0.15:
             envelope = scipy.ndimage.uniform_filter1d(
                 np.abs(canvas.spectra(speech)) ** 2, canvas.rng.integers(7, 16)
             )
@@ -114,9 +115,9 @@ class Scenes:
             return canvas.samples(
                 canvas.hiss() * np.abs(envelope) ** canvas.rng.uniform(0.38, 0.5) * thinning
             )
-        if kind > 0.7 and self._expressive:
+        if kind > 0.85 and self._expressive:
             return self._expressive.anyone(canvas)
-        source = synthesis.voicing(canvas, laughing=canvas.chance(0.55))
+        source = synthesis.voicing(canvas, laughing=canvas.chance(0.45))
         return canvas.samples(canvas.spectra(source) * synthesis.formants(canvas))
 
     def _add_far_talker(self, canvas: Canvas, voice: Voice) -> None:

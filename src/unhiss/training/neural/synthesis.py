@@ -98,11 +98,14 @@ def voicing(canvas: Canvas, laughing: bool) -> Array:
     """The source of held notes or of laughter, with pauses; `formants` makes a vowel of it."""
     rng, rate, length = canvas.rng, canvas.rate, canvas.length
     out = np.zeros(length, np.float32)
-    base = 100 * 2 ** rng.uniform(0, 3.2) if laughing else 85 * 2 ** rng.uniform(0, 2.6)
-    start = int(rng.uniform(0, rate) * canvas.chance(0.7))
+    base = 100 * 2 ** rng.triangular(0, 3, 3.6) if laughing else 85 * 2 ** rng.uniform(0, 2.6)
+    start = int(rng.uniform(0, rate) * canvas.chance(0.4))
     while start < length - rate // 10:
-        is_steady = not laughing and canvas.chance(0.25)
-        size = min(int(rate * rng.uniform(0.8, 2.5 if laughing else 3.5 if is_steady else 6)), length - start)
+        is_steady = not laughing and canvas.chance(0.6)
+        size = min(
+            int(rate * rng.uniform(*(0.8, 2.5) if laughing else (1.5, 4) if is_steady else (0.8, 6))),
+            length - start,
+        )
         time = np.arange(size) / rate
         octaves = np.full(size, rng.normal(0, 0.2))
         if not is_steady:
