@@ -125,12 +125,11 @@ class _Graph:
         else:
             joined, x = self.hold_back(f"{name}.held", x, "end_row")
             normal = self.op("Reshape", self.normalise(joined), banded)
-            future = self.lstm(f"{name}.future", normal, self.width, backward=True)
+            future = self.lstm(f"{name}.future", normal, block.future.hidden_size, backward=True)
             x = self.write(f"{name}.future_out", self.op("Slice", future, [0], "end_row"), x, has_bias=False)
             normal = self.op("Slice", normal, [0], "end_frame")
-        return self.talk(
-            name, self.write(f"{name}.past_out", self.lstm(f"{name}.past", normal, self.width), x)
-        )
+        past = self.lstm(f"{name}.past", normal, block.past.hidden_size)
+        return self.talk(name, self.write(f"{name}.past_out", past, x))
 
     def talk(self, name: str, x: str) -> str:
         # With the halves of a band as two rows, both mixing matrices interleave into one.
@@ -189,7 +188,7 @@ def export(network: Network) -> Model:
     op, width = graph.op, graph.width
     layers = network.stack()
     blocks = [name for name, layer in layers.items() if isinstance(layer, Block)]
-    graph.memory("memory", blocks, BANDS, width)
+    graph.memory("memory", blocks, BANDS, layers[blocks[0]].past.hidden_size)
     if network.two_way:
         graph.inputs.append(helper.make_tensor_value_info("ahead", TensorProto.INT64, [1]))
         ends = {"end_frame": 1, "end_row": BANDS, "end_top": len(blocks), "end_skip": len(blocks) * BANDS}
@@ -224,9 +223,9 @@ def recover(model: Model) -> Network:
     One of format 1 grows to today's shape with the same gains: what it lacks starts as zero, and its heads
     are the shipped ones, deaf to its bands' votes.
     """
-    network = Network(model.two_way)
-    weights = network.state_dict()
     stored = _stored(model)
+    network = Network(model.two_way, memory=stored["layers.0.past_out.weight"].shape[1])
+    weights = network.state_dict()
     if model.version == 1:
         heads = _stored(read_model(shipped(model.two_way)))
         stored |= {

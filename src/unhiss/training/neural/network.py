@@ -17,11 +17,11 @@ def _normalise(x: Tensor) -> Tensor:
 class Block(nn.Module):
     """Every band remembers its own past, and in a two-way block its future; then the bands talk."""
 
-    def __init__(self, width: int, two_way: bool) -> None:
+    def __init__(self, width: int, memory: int, two_way: bool) -> None:
         super().__init__()
-        self.past, self.past_out = nn.LSTM(width, width), nn.Linear(width, width)
-        self.future = nn.LSTM(width, width) if two_way else None
-        self.future_out = nn.Linear(width, width, bias=False) if two_way else None
+        self.past, self.past_out = nn.LSTM(width, memory), nn.Linear(memory, width)
+        self.future = nn.LSTM(width, memory) if two_way else None
+        self.future_out = nn.Linear(memory, width, bias=False) if two_way else None
         self.own, self.others = nn.Linear(width, width), nn.Linear(width, width)
         self.across = nn.Parameter(
             torch.eye(BANDS).repeat(2, 1, 1) * 0.5 + 0.05 * torch.randn(2, BANDS, BANDS)
@@ -114,15 +114,18 @@ class Heads(nn.Module):
 
 
 class Network(nn.Module):
-    """Features, (frames, clips, bands, FEATURES), to the logits of the outputs, (frames, clips, OUTPUTS)."""
+    """Features, (frames, clips, bands, FEATURES), to the logits of the outputs, (frames, clips, OUTPUTS).
 
-    def __init__(self, two_way: bool) -> None:
+    `memory` is the size of the bands' LSTMs, which take most of the time and run best at a multiple of 16.
+    """
+
+    def __init__(self, two_way: bool, memory: int = 32) -> None:
         super().__init__()
         self.two_way = two_way
         width = 40 if two_way else 32
         self.embed = nn.Linear(FEATURES, width)
         self.position = nn.Parameter(0.1 * torch.randn(BANDS, width))
-        self.layers = nn.ModuleList(Block(width, two_way) for _ in range(3))
+        self.layers = nn.ModuleList(Block(width, memory, two_way) for _ in range(3))
         if not two_way:
             self.layers.insert(1, Overview(width, 64))
         self.voice = Overview(width, 64 if two_way else 96, with_pitch=True)
