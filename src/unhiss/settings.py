@@ -57,6 +57,8 @@ class Field:
         return " or ".join(self._describe(kind) for kind in self.kinds)
 
     def accepts(self, value: Any) -> bool:
+        if type(value) in self.kinds and type(value) not in (int, float):
+            return True
         return any(self._is(kind, value) for kind in self.kinds)
 
     def parse(self, text: str) -> Any:

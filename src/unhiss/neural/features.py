@@ -9,6 +9,7 @@ import numpy as np
 
 from unhiss.base.compiled import kernel, step
 from unhiss.base.samples import Array
+from unhiss.spectral.formulas import exponential, logarithm
 
 RATE, FULL_RATE = 16000, 48000
 HOP = 256
@@ -109,13 +110,12 @@ def _track(power: Array, seen: int, noise: Array, stuck: Array, mean: Array, lev
             noise[k] += pace * (power[k] - noise[k])
     else:  # Gerkmann & Hendriks (2012), with an a priori SNR of 15 dB under presence
         for k in range(len(power)):
-            present = f(1) / (f(1) + np.exp(f(3.485) - min(power[k] / noise[k] * f(0.9693), f(30))))
+            present = f(1) / (f(1) + f(32.622) / exponential(power[k] / noise[k] * f(0.9693)))
             stuck[k] += f(0.1) * (present - stuck[k])
-            if stuck[k] > f(0.99):
-                present = min(present, f(0.99))
+            present = min(present, f(0.99) if stuck[k] > f(0.99) else f(1))
             noise[k] += f(0.2) * (f(1) - present) * (power[k] - noise[k])
     for k in range(len(power)):
-        level[k] = np.log(power[k])
+        level[k] = logarithm(power[k])
         mean[k] += max(pace, f(0.016)) * (level[k] - mean[k])
 
 
@@ -212,7 +212,7 @@ def _extract(spectra: Array, recent: Array, memory: Array, seen: int, out: Array
         earlier[0] = guide
         for k in range(lines):
             at = (k + LINES_PER_BAND * (1 + (k >= LINES))) * LEVELS
-            levels[at] = _clip(level[k] - np.log(noise[k]))
+            levels[at] = _clip(level[k] - logarithm(noise[k]))
             levels[at + 1] = _clip(level[k] - mean[k])
             levels[at + 2] = _clip(level[k] - overall)
 

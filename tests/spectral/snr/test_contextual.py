@@ -7,6 +7,7 @@ from scipy.ndimage import uniform_filter1d
 import unhiss
 from tests.signals import RATE, level_db, speech, white, with_noise
 from unhiss.framing import Framer, make_grid
+from unhiss.gain_method import Estimate
 from unhiss.snr import CepstralSmoothing, Contextual
 
 
@@ -17,13 +18,11 @@ def test_the_weighting_matches_its_twin(rate):
     shared = {
         field.name: getattr(Contextual(), field.name) for field in dataclasses.fields(CepstralSmoothing)
     }
-    before, after = (
-        unhiss.Spectral(snr=snr).estimator(grid)(spectrum)
-        for snr in (CepstralSmoothing(**shared), Contextual())
-    )
+    top, after = grid.speech_band().bins, unhiss.Spectral(snr=Contextual()).estimator(grid)(spectrum)
+    before = Estimate(noise=after.noise[:, :top].copy(), gamma=after.gamma[:, :top].copy())
+    CepstralSmoothing(**shared).start(grid.speech_band(), None)(before)
 
-    top = grid.speech_band().bins
-    wiener = (before.xi / (1 + before.xi))[:, :top].astype(float)
+    wiener = (before.xi / (1 + before.xi)).astype(float)
     activity, frame = 1, []
     for mean in wiener[:, 4:110].mean(1):
         activity = max(min((mean - 0.12) / 0.07, 1), grid.memory(0.045) * activity)
@@ -32,7 +31,13 @@ def test_the_weighting_matches_its_twin(rate):
     around = uniform_filter1d(np.pad(wiener, ((0, 0), (15, 0))), 31, mode="nearest")[:, 15:]
     neighbours[:, :top] = np.interp(around, [0, 0.3], [10**-0.35, 1])
     tilt = 10 ** (np.interp(grid.frequencies, [60, 150, 1000, 4000, 8000], [-18, 2, 0, 2, 0]) / 10)
-    expected = before.xi * np.array(frame)[:, None] * neighbours * tilt * np.maximum(before.gamma, 1) ** 0.25
+    pools, memory = [np.ones(grid.bins - top)], grid.memory(0.027)
+    for row in after.gamma[:, top:]:
+        pools.append(
+            memory * np.minimum(pools[-1], 10) + (1 - memory) * row.reshape(-1, 16).mean(1).repeat(16)
+        )
+    smoothed = np.hstack([before.xi, np.maximum(0.4 * (np.array(pools[1:]) - 1.5), 0.1)])
+    expected = smoothed * np.array(frame)[:, None] * neighbours * tilt * np.maximum(after.gamma, 1) ** 0.25
     np.testing.assert_allclose(after.xi, np.maximum(expected, 10**-2.5), rtol=2e-3)
 
 

@@ -42,7 +42,7 @@ class CepstralPresence(PresenceModel):
         slope, offset = np.float32(half * bias * xi / (1 + xi)), np.float32(half * math.log1p(xi))
 
         def stage(estimate: Estimate) -> None:
-            smoothed = smoother.smooth(np.maximum(estimate.gamma, np.float32(1e-6)))
+            smoothed = smoother.smooth(np.log(np.maximum(estimate.gamma, np.float32(1e-6))))
             estimate.presence = posterior(slope * np.minimum(smoothed, np.float32(1e6)) - offset, 0.5)
 
         return stage

@@ -11,6 +11,7 @@ from unhiss.base.samples import Array
 from unhiss.framing import Grid
 from unhiss.gain_method import Estimate
 from unhiss.settings import setting
+from unhiss.spectral.formulas import logarithm
 from unhiss.spectral.snr.estimator import SnrEstimator, Stage
 
 f32 = np.float32
@@ -83,15 +84,16 @@ class Smoother:
         self._excess_floor, self._floor = 10 ** (settings.excess_floor_db / 10), float(settings.floor)
 
     def __call__(self, estimate: Estimate) -> None:
-        work = np.empty_like(estimate.gamma)
-        _excess(estimate.gamma, estimate.noise, self._excess_floor, work)
+        """Sets `xi` for as many bins as the grid has."""
+        work = np.empty((len(estimate.gamma), self._state.shape[1]), f32)
+        _log_excess(estimate.gamma, estimate.noise, self._excess_floor, work)
         estimate.xi = self.smooth(work)
         _over_noise(estimate.xi, estimate.noise, self._floor)
 
-    def smooth(self, power: Array) -> Array:
-        """Positive float32 (frames, bins) values, which are overwritten."""
+    def smooth(self, logarithms: Array) -> Array:
+        """Powers, from their float32 (frames, bins) logarithms, which are overwritten."""
         # A real, even spectrum has a real, even cepstrum, and the type 1 DCT maps between their halves.
-        work = scipy.fft.dct(np.log(power, power), 1, overwrite_x=True)
+        work = scipy.fft.dct(logarithms, 1, overwrite_x=True)
         _smooth(work, self._state, self._window, self._search, self._constants)
         work = scipy.fft.dct(work, 1, overwrite_x=True)
         return np.exp(work, work)
@@ -103,12 +105,12 @@ class Smoother:
 
 
 @kernel
-def _excess(gamma: Array, noise: Array, floor: float, speech: Array) -> None:
+def _log_excess(gamma: Array, noise: Array, floor: float, speech: Array) -> None:
     least = f32(floor)
     for t in range(len(gamma)):
         posterior, level, out = gamma[t], noise[t], speech[t]
         for k in range(len(out)):
-            out[k] = level[k] * max(posterior[k] - f32(1), least)
+            out[k] = logarithm(level[k] * max(posterior[k] - f32(1), least))
 
 
 @kernel
