@@ -11,6 +11,7 @@ from torch import Tensor
 from unhiss.base.samples import Array
 from unhiss.training.neural.batches import Batches
 from unhiss.training.neural.losses import Loss
+from unhiss.training.neural.muon import Muon
 from unhiss.training.neural.network import Network
 from unhiss.training.neural.scenes import Scenes
 
@@ -39,9 +40,7 @@ class Trainer:
             name for name, p in named.items() if p.ndim == 2 and min(p.shape) > 8 and name != "position"
         ]
         self._optimisers = [
-            torch.optim.Muon(
-                [named.pop(name) for name in matrices], weight_decay=0.02, adjust_lr_fn="match_rms_adamw"
-            ),
+            Muon([named.pop(name) for name in matrices], weight_decay=0.02),
             torch.optim.AdamW(named.values(), betas=(0.9, 0.98), weight_decay=0.02),
         ]
 
