@@ -4,12 +4,13 @@ from typing import Literal
 
 import numpy as np
 import scipy.fft
-from scipy.linalg.lapack import dsygvd
+from numpy.lib.stride_tricks import sliding_window_view
 
 from unhiss.base.linear_prediction import autocorrelation
 from unhiss.base.samples import Array
 from unhiss.framing import Framer, Grid
 from unhiss.settings import setting
+from unhiss.waveform import eigen
 from unhiss.waveform.band_method import BandMethod, FrameFilter, rate_of
 
 _LOADING = 1e-6
@@ -59,15 +60,13 @@ class Subspace(BandMethod):
     def estimate(self, vectors: Array, noisy_lags: Array, noise_lags: Array) -> Array:
         """The speech in (frames, vectors, even size) samples, given each frame's autocorrelations."""
         noise = _halves(noise_lags)
-        noise += _LOADING * noise_lags[:, :1, None, None] * np.eye(noise.shape[-1])
-        bases = _halves(noisy_lags) - noise
-        snrs = np.empty(bases.shape[:-1])
-        for at in np.ndindex(bases.shape[:2]):
-            snrs[at], bases[at], _ = dsygvd(bases[at], noise[at])  # (Cy - Cn) U = Cn U e, with U' Cn U = I
+        diagonal = np.einsum("fhii->fhi", noise)
+        diagonal += _LOADING * noise_lags[:, :1, None]
+        snrs, rows = eigen.generalised(_halves(noisy_lags) - noise, noise)  # (Cy - Cn) U = Cn U e
         front, back = np.split(vectors, 2, axis=-1)
         folded = np.stack([front + back[..., ::-1], front - back[..., ::-1]], axis=1) / 2
-        kept = (folded @ bases) * self._gains(np.maximum(snrs, 1e-12))[:, :, None]
-        even, odd = np.moveaxis(kept @ bases.swapaxes(-1, -2) @ noise, 1, 0)  # Cn U g U' y
+        kept = (folded @ rows.swapaxes(-1, -2)) * self._gains(np.maximum(snrs, 1e-12))[:, :, None]
+        even, odd = np.moveaxis(kept @ rows @ noise, 1, 0)  # Cn U g U' y
         return np.concatenate([even + odd, (even - odd)[..., ::-1]], axis=-1)
 
     def _gains(self, snrs: Array) -> Array:
@@ -82,6 +81,10 @@ def _halves(lags: Array) -> Array:
 
     Its eigenvectors are all one or the other (Cantoni & Butler 1976), which saves most of the work.
     """
-    index: Array = np.arange(lags.shape[1] // 2)
-    near, mirrored = lags.take(np.abs(index[:, None] - index), 1), lags.take(-1 - index[:, None] - index, 1)
-    return np.stack([near + mirrored, near - mirrored], axis=1)
+    size = lags.shape[1] // 2
+    halves = np.empty((len(lags), 2, size, size))
+    windows = sliding_window_view(np.hstack([lags[:, ::-1], lags[:, 1:]]), size, axis=1)
+    near, mirrored = windows[:, 2 * size - 1 : size - 1 : -1], windows[:, :size]
+    np.add(near, mirrored, halves[:, 0])
+    np.subtract(near, mirrored, halves[:, 1])
+    return halves
