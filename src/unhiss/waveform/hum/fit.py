@@ -3,8 +3,8 @@
 import dataclasses
 
 import numpy as np
-from scipy.ndimage import correlate1d
 
+from unhiss.base.compiled import kernel, step
 from unhiss.base.samples import Array
 from unhiss.framing import Grid
 from unhiss.waveform.hum.whittaker import likeliest, smooth
@@ -132,7 +132,8 @@ class _Model:
 
     def _trust_in(self, freedom: float, significant: float) -> Array:
         """From 0, for a harmonic that a fit with this many free values could find in noise, to 1."""
-        self._evidence = np.log((self._weights + 1e-30) / (self._unfitted + 1e-30)).sum(1, keepdims=True)
+        gains = (self._weights + 1e-30) / (self._unfitted + 1e-30)
+        self._evidence = np.log(gains, dtype=np.float32).sum(1, keepdims=True, dtype=float)
         return 1 - (significant / np.maximum(self._evidence / (_OVERLAP * freedom), significant)) ** 4
 
 
@@ -140,24 +141,49 @@ def phase_of(hertz: Array, grid: Grid) -> Array:
     return 2 * np.pi * grid.hop_s * (np.cumsum(hertz) - hertz / 2)
 
 
+@kernel
 def turns_of(phase: Array, harmonics: int) -> Array:
     """exp(j k phase), for k from 1."""
-    return np.cumprod(np.broadcast_to(np.exp(1j * phase), (harmonics, len(phase))), axis=0)
+    turns = np.empty((harmonics, len(phase)), np.complex128)
+    for t in range(len(phase)):
+        turns[0, t] = complex(np.cos(phase[t]), np.sin(phase[t]))
+    for k in range(1, harmonics):
+        for t in range(len(phase)):
+            turns[k, t] = turns[k - 1, t] * turns[0, t]
+    return turns
 
 
+@kernel
 def read(spectra: Array, places: Array) -> Array:
     """The values of sinusoids at these fractional bins."""
-    nearest = np.minimum(np.rint(places), len(spectra) - 1)
-    offset = np.minimum(np.abs(nearest - places), 0.5).astype(np.float32)
-    return np.take_along_axis(spectra, nearest.astype(int), axis=0) * ((1 - offset**2) / np.sinc(offset))
+    values = np.empty(places.shape, np.complex64)
+    for k in range(len(places)):
+        for t in range(places.shape[1]):
+            nearest = min(int(places[k, t] + 0.5), len(spectra) - 1)
+            square = min((nearest - places[k, t]) ** 2, 0.25)
+            sinc = 1 - square * (1.644934 - square * (0.811742 - square * (0.190752 - square * 0.025555)))
+            values[k, t] = spectra[nearest, t] * ((1 - square) / sinc)
+    return values
 
 
+@kernel
 def inverse_power(rest: Array, whole: Array) -> Array:
     """The weight of each frame, from the power around it. The spectra have a mean power of 1."""
-    power = np.vstack([whole, (rest.real**2 + rest.imag**2) * whole])
-    sums = correlate1d(power, taper(5), mode="constant")
-    return whole * sums[0] / (sums[1:] + 1e-8)
+    weights, padded = np.empty(rest.shape), np.zeros(len(whole) + 4)
+    inner, counts = padded[2:], np.empty(len(whole))
+    for t in range(len(whole)):
+        inner[t] = whole[t]
+    for t in range(len(whole)):
+        counts[t] = whole[t] * _around(padded, t)
+    for k in range(len(rest)):
+        for t in range(len(whole)):
+            inner[t] = (rest[k, t].real ** 2 + rest[k, t].imag ** 2) * whole[t]
+        for t in range(len(whole)):
+            weights[k, t] = counts[t] / (_around(padded, t) + 1e-8)
+    return weights
 
 
-def taper(length: int) -> Array:
-    return np.hanning(length + 2)[1:-1].astype(np.float32)
+@step
+def _around(padded: Array, t: int) -> float:
+    """Five values under a Hann window."""
+    return 0.25 * (padded[t] + padded[t + 4]) + 0.75 * (padded[t + 1] + padded[t + 3]) + padded[t + 2]

@@ -3,16 +3,30 @@
 import functools
 
 import numpy as np
-from scipy.linalg import cho_solve_banded, cholesky_banded, solveh_banded
+from scipy.linalg import cho_solve_banded, cholesky_banded
 
+from unhiss.base.compiled import kernel
 from unhiss.base.samples import Array
 
 
+@kernel
 def smooth(values: Array, weights: Array, stiffness: Array) -> Array:
     """Each complex row, with first differences and a stiffness of its own."""
-    parts = (weights * values).reshape(-1, 1).view(float)
-    solved = solveh_banded(_system(weights, stiffness, 1), parts, lower=True, check_finite=False)
-    return np.ascontiguousarray(solved).view(complex).reshape(values.shape)
+    rows, length = values.shape
+    out, shares = np.empty((rows, length), np.complex128), np.empty((rows, length))
+    weight, total = np.zeros(rows), np.zeros(rows, np.complex128)
+    # Going forward, what is known so far loosens by the stiffness. The rows take turns, so none waits.
+    for t in range(length):
+        for row in range(rows):
+            known, summed = weight[row] + weights[row, t], total[row] + weights[row, t] * values[row, t]
+            tie = stiffness[row] * (1.0 if t + 1 < length else 1e-14)
+            inverse = 1 / (known + tie)
+            out[row, t], shares[row, t] = summed * inverse, tie * inverse
+            weight[row], total[row] = known * shares[row, t], summed * shares[row, t]
+    for row in range(rows):
+        for t in range(length - 2, -1, -1):
+            out[row, t] += shares[row, t] * out[row, t + 1]
+    return out
 
 
 def likeliest(values: Array, precisions: Array, stiffnesses: Array, order: int) -> Array:
