@@ -49,13 +49,11 @@ def plain(text):
 class Whisper:
     def __init__(self):
         self.processor = WhisperProcessor.from_pretrained(MODEL)
-        self.model = WhisperForConditionalGeneration.from_pretrained(MODEL, dtype=torch.bfloat16)
+        self.model = WhisperForConditionalGeneration.from_pretrained(MODEL)
 
     def __call__(self, windows):
         features = self.processor(windows, sampling_rate=RATE, return_tensors="pt").input_features
-        tokens = self.model.generate(
-            features.bfloat16(), language="en", task="transcribe", max_new_tokens=160
-        )
+        tokens = self.model.generate(features, language="en", task="transcribe", max_new_tokens=160)
         return list(map(plain, self.processor.batch_decode(tokens, skip_special_tokens=True)))
 
 
