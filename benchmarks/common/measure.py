@@ -10,6 +10,8 @@ import numpy as np
 import soundfile
 import soxr
 
+from benchmarks.common.old_python import OldPeer
+
 COMMAND = str(Path(sys.executable).with_name("unhiss"))
 VOICE = Path(__file__).parents[2] / "tests" / "data" / "woman.flac"
 
@@ -19,9 +21,9 @@ def cpu_seconds(*runs, rounds=5):
     best = [math.inf] * len(runs)
     for _ in range(rounds):
         for i, run in enumerate(runs):
-            began = time.process_time()
+            began = OldPeer.clock()
             run()
-            best[i] = min(best[i], time.process_time() - began)
+            best[i] = min(best[i], OldPeer.clock() - began)
     return best
 
 

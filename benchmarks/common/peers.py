@@ -1,7 +1,7 @@
 """Adapters for existing denoisers, at their default settings.
 
 load(name) -> f(x: float32 mono, rate) -> float32 of the same length, time-aligned with x.
-docs/reference/benchmarks.md says how to install them.
+docs/reference/benchmarks.md says how to install them. This file must also run on Python 3.11.
 """
 
 import functools
@@ -12,7 +12,7 @@ import tarfile
 import numpy as np
 import soxr
 
-import unhiss
+from benchmarks.common.old_python import NEEDS, OldPeer
 
 PEERS = {}  # name -> function that loads the tool and returns its adapter
 
@@ -27,11 +27,13 @@ def peer(name, *args):
 
 @functools.cache
 def load(name):
-    return PEERS[name]()
+    return OldPeer(name) if name in NEEDS else PEERS[name]()
 
 
 def tool(name, **options):
     """A peer, or one of our methods, by name."""
+    import unhiss  # not above: the old Python imports this file too
+
     return load(name) if name in PEERS else lambda audio, rate: unhiss.enhance(audio, rate, name, **options)
 
 

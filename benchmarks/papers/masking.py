@@ -69,7 +69,11 @@ def main():
         f"Every rule over all conditions, and its difference from {UNMASKED}",
         ["Rule", "segSNR / WSS / PESQ", "Δ segSNR", "Δ WSS", "Δ PESQ"],
         (
-            [rule, cell(everywhere(rule)), *map(difference, everywhere(rule), everywhere(UNMASKED))]
+            [
+                rule,
+                cell(everywhere(rule)),
+                *map(difference, everywhere(rule), everywhere(UNMASKED), strict=True),
+            ]
             for rule in (UNMASKED, *RULES)
         ),
     )

@@ -10,7 +10,6 @@ import sys
 
 import jiwer
 import numpy as np
-import torch
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
 from benchmarks.common import sets

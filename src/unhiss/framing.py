@@ -60,7 +60,7 @@ class Grid:
         """A duration in hops, at least one."""
         return max(1, round(seconds / self.hop_s))
 
-    def speech_band(self) -> "Grid":
+    def speech_band(self) -> Grid:
         """The same frames, with only the bins up to about 8 kHz: 257 at most for 32 ms frames."""
         return _speech_band(self)
 

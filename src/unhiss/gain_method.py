@@ -59,7 +59,7 @@ class GainMethod(Method):
     def floor(self) -> np.float32:
         return np.float32(10 ** (-self.max_attenuation_db / 20))
 
-    def start(self, rate: int) -> "GainProcessor":
+    def start(self, rate: int) -> GainProcessor:
         grid = self.grid(rate)
         return GainProcessor(grid, self.estimator(grid), self.floor)
 

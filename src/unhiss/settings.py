@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import math
 import re
-import types
 from collections.abc import Callable
 from numbers import Integral, Real
 from pathlib import Path
@@ -12,7 +11,6 @@ from typing import (
     Any,
     ClassVar,
     Literal,
-    TypeVar,
     Union,
     cast,
     dataclass_transform,
@@ -23,7 +21,6 @@ from typing import (
 
 from unhiss.errors import InputError
 
-Value = TypeVar("Value")
 _BOOLEANS = {
     "true": True,
     "yes": True,
@@ -36,7 +33,7 @@ _BOOLEANS = {
 }
 
 
-def setting(default: Value, meaning: str, low: float = -math.inf, high: float = math.inf) -> Value:
+def setting[Value](default: Value, meaning: str, low: float = -math.inf, high: float = math.inf) -> Value:
     """Declare a field with its meaning and, for a number, its range (both ends included)."""
     return dataclasses.field(default=default, metadata={"meaning": meaning, "low": low, "high": high})
 
@@ -138,7 +135,7 @@ def _read_fields(cls: type[Settings]) -> dict[str, Field]:
     for name in (field.name for field in dataclasses.fields(cls)):
         declared = (vars(base).get("__dataclass_fields__", {}).get(name) for base in cls.__mro__)
         metadata: Any = next((field.metadata for field in declared if field and field.metadata), {})
-        is_union = get_origin(hints[name]) in (Union, types.UnionType)
+        is_union = get_origin(hints[name]) is Union
         found[name] = Field(name, get_args(hints[name]) if is_union else (hints[name],), **metadata)
     return found
 

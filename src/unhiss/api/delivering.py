@@ -34,7 +34,7 @@ class Finish(ExitStack):
         self.sound = self._delivery.sound
         self.notes: list[str] = []
 
-    def __enter__(self) -> "Finish":
+    def __enter__(self) -> Finish:
         is_pipe = pipes.is_pipe(self._target)
         self._suffix = ".wav" if is_pipe else Path(self._target).suffix.lower()
         with blaming(self._target, "write"):

@@ -38,7 +38,7 @@ class FileOptions(Settings):
     bitrate: float | None = setting(None, "in kbit/s", 6, 1536)
 
     @classmethod
-    def among(cls, arguments: Mapping[str, Any]) -> "FileOptions":
+    def among(cls, arguments: Mapping[str, Any]) -> FileOptions:
         """From the arguments of a function that has a parameter for each field."""
         readers: dict[str, Any] = {
             "noise_from": parse_stretch,

@@ -44,7 +44,7 @@ class Delivery:
     def is_cut(self) -> bool:
         return bool(self.start_s or self.stop_s)
 
-    def keeps_positions_of(self, source: "Reader") -> bool:
+    def keeps_positions_of(self, source: Reader) -> bool:
         """Whether a marker that counts the source's samples is still right."""
         return self.sound.rate == source.rate and not self.is_cut
 

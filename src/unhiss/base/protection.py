@@ -35,6 +35,6 @@ def refuse_inputs(targets: Iterable[FilePath], sources: Iterable[FilePath]) -> N
 def _identify(path: FilePath, standard: Any) -> Identity | None:
     try:
         status = os.stat(standard.fileno() if os.fspath(path) == "-" else path)  # noqa: PTH116
-    except (OSError, AttributeError):
+    except OSError, AttributeError:
         return None
     return identity(status) if S_ISREG(status.st_mode) or S_ISDIR(status.st_mode) else None

@@ -3,11 +3,10 @@
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from unhiss.errors import InputError
 
-Item = TypeVar("Item")
 _END: Any = object()
 
 
@@ -20,7 +19,7 @@ def check_jobs(jobs: int | None) -> None:
         raise InputError(f"jobs must be a whole number from 1 up, not {jobs!r}")
 
 
-def ahead(items: Iterable[Item]) -> Iterator[Item]:
+def ahead[Item](items: Iterable[Item]) -> Iterator[Item]:
     """The same items, each made in another thread while the caller uses the one before."""
     source = iter(items)
     with ThreadPoolExecutor(1) as pool:

@@ -59,5 +59,5 @@ def _is_held(lock: Path) -> bool:
     try:
         with FileLock(lock, blocking=False):
             return False
-    except (OSError, NotImplementedError):  # filelock's Timeout is an OSError
+    except OSError, NotImplementedError:  # filelock's Timeout is an OSError
         return True

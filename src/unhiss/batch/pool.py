@@ -22,15 +22,13 @@ from concurrent.futures import (
     wait,
 )
 from multiprocessing import connection
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 
 from unhiss.base.threads import check_jobs, usable_cores
 from unhiss.errors import InputError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Submit = Callable[[list[Any]], Future[list[Any]]]
 
 # An executor doesn't tell its size. This keeps a large cluster busy and a scheduler's queue short.
@@ -47,14 +45,14 @@ class Failed:
     reason: str
 
 
-def run_each(
+def run_each[Item, Result](
     function: Callable[[Item], Result],
     items: Sequence[Item],
     *,
     jobs: int | None = None,
     executor: Executor | None = None,
     share: Callable[[Item], float] = lambda item: 1,
-) -> Generator[tuple[Item, Result | Failed], None, None]:
+) -> Generator[tuple[Item, Result | Failed]]:
     """Yield each item with its result, as they finish. Closing the generator stops the work.
 
     Without an `executor`, `jobs` processes are started: by default one for each core, and for 1 none.
@@ -85,7 +83,7 @@ def run_each(
         tasks = lost
 
 
-def _group(items: Sequence[Item], share: Callable[[Item], float], workers: int) -> deque[list[Item]]:
+def _group[Item](items: Sequence[Item], share: Callable[[Item], float], workers: int) -> deque[list[Item]]:
     """Tasks get smaller towards the end, so that the workers finish together."""
     tasks: deque[list[Item]] = deque()
     filled = 1.0
@@ -182,7 +180,7 @@ def _call_each(task: list[Any], function: Callable[[Any], Any] | None = None) ->
     return [_call(function or _function_of_this_worker, item) for item in task]
 
 
-def _call(function: Callable[[Item], Result], item: Item) -> Result | Failed:
+def _call[Item, Result](function: Callable[[Item], Result], item: Item) -> Result | Failed:
     try:
         return function(item)
     except Exception as error:

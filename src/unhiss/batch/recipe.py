@@ -38,7 +38,7 @@ class Recipe:
     models: dict[Path, str]  # the user's model files, and the digest of each
 
     @classmethod
-    def of(cls, options: Options, file_options: FileOptions) -> "Recipe":
+    def of(cls, options: Options, file_options: FileOptions) -> Recipe:
         models: dict[Path, str] = {}
         plan = _pin_models(file_options.plan(options), models)
         words = _describe((plan, file_options), plan, models)

@@ -26,7 +26,7 @@ class Outcome:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, source: Path, target: Path, receipt: Receipt) -> "Outcome":
+    def of(cls, source: Path, target: Path, receipt: Receipt) -> Outcome:
         measured = receipt.speech_share, receipt.snr_db, receipt.removed_db
         return cls(source, target, receipt.seconds, None, *measured, receipt.notes)
 

@@ -53,7 +53,7 @@ def command(
     settings: dict[str, str],
     start_s: float,
     stop_s: float | None,
-    shifts: "ShiftPolicy",
+    shifts: ShiftPolicy,
     overwrite: bool,
     **given: Any,
 ) -> None:

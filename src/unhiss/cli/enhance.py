@@ -130,7 +130,7 @@ def _enhance_many(
         raise SystemExit(1)
 
 
-def _tell(summary: "Summary") -> None:
+def _tell(summary: Summary) -> None:
     """Where there is a record, it has whatever is too much for a screen."""
     notes = [f"{outcome.source}: {note}" for outcome in summary.done for note in outcome.notes]
     errors = [f"unhiss: {outcome.error}" for outcome in summary.failed]

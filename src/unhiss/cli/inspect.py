@@ -54,7 +54,7 @@ def command(paths: tuple[Path, ...], as_csv: bool, as_json: bool, jobs: int | No
     )
 
 
-def _row(path: Path) -> "Row":
+def _row(path: Path) -> Row:
     from unhiss.evaluation.inspection.facts import inspect_file
     from unhiss.evaluation.report.sheet import Row
 

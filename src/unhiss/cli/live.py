@@ -90,7 +90,7 @@ def command(
     say(f"Stopped after {loop.frames / rate:.1f} s. Dropouts: {loop.dropouts}")
 
 
-def _watch(loop: "Loop", stream: "Stream", seconds: float) -> None:
+def _watch(loop: Loop, stream: Stream, seconds: float) -> None:
     with _keyboard() as next_key, _status_line() as show:
         while loop.frames < seconds * stream.rate and (key := next_key().lower()) != "q":
             if key in ("b", " "):

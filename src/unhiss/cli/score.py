@@ -31,7 +31,7 @@ def command(
     enhanced: Path,
     clean: Path | None,
     metrics: str | None,
-    shifts: "ShiftPolicy",
+    shifts: ShiftPolicy,
     as_csv: bool,
     as_json: bool,
     jobs: int | None,
@@ -69,7 +69,7 @@ def command(
     )
 
 
-def _find_matches(enhanced: Path, clean: Path) -> tuple[list["Match"], dict[str, str]]:
+def _find_matches(enhanced: Path, clean: Path) -> tuple[list[Match], dict[str, str]]:
     from unhiss.audio import SUFFIXES
     from unhiss.base.finding import find_audio, identity
     from unhiss.evaluation.pairing import Match, match_files

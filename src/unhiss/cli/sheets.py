@@ -54,9 +54,9 @@ def files_by_name(paths: tuple[Path, ...]) -> dict[str, Path]:
 
 
 def print_sheet(
-    work: Callable[[Any], "Row"],
+    work: Callable[[Any], Row],
     items: Mapping[str, Any],
-    columns: Mapping[str, "Column"],
+    columns: Mapping[str, Column],
     form: str,
     jobs: int | None,
     *,

@@ -5,7 +5,7 @@ import difflib
 import functools
 import importlib
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from unhiss.errors import InputError
 from unhiss.method import Method
@@ -61,8 +61,6 @@ PART_MODULES = {
     "gain": ["spectral.gains"],
     "rule": ["spectral.gains"],
 }
-
-AnySettings = TypeVar("AnySettings", bound=Settings)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -136,7 +134,7 @@ def _offered(key: str, bases: tuple[type[Settings], ...]) -> dict[str, type[Sett
     return found
 
 
-def configure(settings: AnySettings, changes: Mapping[str, Any]) -> AnySettings:
+def configure[AnySettings: Settings](settings: AnySettings, changes: Mapping[str, Any]) -> AnySettings:
     """A copy with `changes`. Values may be text or a part's name; ``"snr.memory"`` reaches into a part."""
     fields = fields_of(type(settings))
     label = name_of(settings) if isinstance(settings, Method) else dashed_name(type(settings))

@@ -37,7 +37,7 @@ def parse_stretch(stretch: str | Stretch) -> Stretch:
         start, stop = map(
             seconds, stretch.split("-" if "-" in stretch else ":") if isinstance(stretch, str) else stretch
         )
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         start = stop = math.nan
     if not start < stop:
         raise InputError(

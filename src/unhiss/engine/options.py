@@ -34,12 +34,12 @@ class Options:
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def among(cls, arguments: Mapping[str, Any]) -> "Options":
+    def among(cls, arguments: Mapping[str, Any]) -> Options:
         """From the arguments of a function that has a parameter for each field."""
         return cls(**{name: arguments[name] for name in NAMES})
 
     @classmethod
-    def of(cls, method: MethodChoice = None, /, **keywords: Any) -> "Options":
+    def of(cls, method: MethodChoice = None, /, **keywords: Any) -> Options:
         """From keywords as `unhiss.enhance` takes them: any that is no option is a setting of the method."""
         given = {name: keywords.pop(name) for name in NAMES if name in keywords and name != "settings"}
         return cls(**{"method": method, **given}, settings=keywords)

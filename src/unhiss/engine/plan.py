@@ -36,15 +36,15 @@ class Plan(Settings):
     def name(self) -> str:
         return " + ".join(map(catalogue.name_of, self.methods))
 
-    def with_sample(self, sample: Sample) -> "Plan":
+    def with_sample(self, sample: Sample) -> Plan:
         """For a plan that was made with a stand-in for each file's own noise sample."""
         return self._with_samples(lambda _: sample)
 
-    def for_channel(self, channel: int, channels: int) -> "Plan":
+    def for_channel(self, channel: int, channels: int) -> Plan:
         """The plan with one channel's side of its noise sample."""
         return self._with_samples(lambda sample: sample.side(channel, channels))
 
-    def _with_samples(self, change: Any) -> "Plan":
+    def _with_samples(self, change: Any) -> Plan:
         samples = [getattr(method, "noise", None) for method in self.methods]
         if not any(isinstance(each, Sample) for each in samples):
             return self
@@ -123,7 +123,7 @@ def _choose(options: Options, live: bool, noise: Any) -> tuple[Method, ...]:
                 "voices=nearest needs a network, which takes no noise sample and no shorter latency"
             )
         settings["voices"] = "nearest"
-    return tuple(map(catalogue.configure, chosen, _share_out(settings, chosen)))
+    return tuple(map(catalogue.configure, chosen, _share_out(settings, chosen), strict=True))
 
 
 def is_noise_file(noise: NoiseChoice) -> bool:

@@ -124,7 +124,7 @@ def _draw_frames(recordings: list[Array], quietest: float, recipe: Fitting) -> A
     starts = [(i, at) for i, samples in enumerate(recordings) for at in range(0, len(samples), length)]
     drawn = np.random.default_rng(recipe.seed).permutation(len(starts))[: max(1, round(60 * recipe.minutes))]
     levels = [float(samples @ samples) / max(len(samples), 1) * grid.window_energy for samples in recordings]
-    kept = [np.empty((0, grid.bins), np.float32)]
+    kept: list[Array] = [np.empty((0, grid.bins), np.float32)]
     for i, at in (starts[n] for n in np.sort(drawn)):
         excerpt = recordings[i][at : at + length + grid.hop]
         if len(excerpt) >= grid.size and levels[i]:

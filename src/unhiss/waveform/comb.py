@@ -35,7 +35,7 @@ class Comb(TrackedMethod):
     voicing: float = setting(0.5, "the correlation at the pitch period above which a frame is voiced", 0, 1)
     guarded: bool = setting(True, "filter less where the filter would remove more than the noise")
 
-    def start(self, rate: int) -> "_Combing":
+    def start(self, rate: int) -> _Combing:
         return _Combing(self, rate)
 
 

@@ -36,7 +36,7 @@ class Dct(FlooredMethod):
         False, "one gain where noise adds to a coefficient, and one where it takes away"
     )
 
-    def start(self, rate: int) -> "_CosineFilter":
+    def start(self, rate: int) -> _CosineFilter:
         return _CosineFilter(self, make_grid(rate))
 
 

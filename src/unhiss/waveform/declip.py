@@ -31,7 +31,7 @@ class Declip(Method):
 
     iterations: int = setting(40, "rounds of thinning the spectrum and restoring what is known", 5, 500)
 
-    def start(self, rate: int) -> "_Declipper":
+    def start(self, rate: int) -> _Declipper:
         return _Declipper(self, rate)
 
 

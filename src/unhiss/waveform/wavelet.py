@@ -45,7 +45,7 @@ class Wavelet(FlooredMethod):
                 "the sure threshold is the best for soft shrinkage only: set threshold=universal"
             )
 
-    def start(self, rate: int) -> "_Shrinker":
+    def start(self, rate: int) -> _Shrinker:
         return _Shrinker(self, make_grid(rate))
 
     def shrink(self, coefficients: Array, deviation: Array) -> Array:

@@ -95,7 +95,7 @@ class Chunks:
             }
         )
 
-    def without(self, names: set[bytes]) -> "Chunks":
+    def without(self, names: set[bytes]) -> Chunks:
         before, after = (
             [each for each in side if each[0] not in names] for side in (self.before, self.after)
         )

@@ -76,7 +76,10 @@ def dnsmos(audio: ArrayLike, rate: int) -> dict[str, float]:
         rows = _slide(rows, spectrum) if second == last + 1 else networks.convolutions(spectrum)
         raw, last = networks.ratings(rows)[0], second
         ratings.append(
-            [*map(np.polyval, _CALIBRATIONS, raw), networks.p808(_mel_levels(window)[None]).item()]
+            [
+                *map(np.polyval, _CALIBRATIONS, raw, strict=True),
+                networks.p808(_mel_levels(window)[None]).item(),
+            ]
         )
     return dict(zip(LABELS, np.mean(ratings, 0).tolist(), strict=True))
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -19,8 +19,6 @@ _FRAME_MS = 30
 _BLOCK_SAMPLES = 1 << 15  # of frames at a time: they stay in the cache, and memory stays flat
 _STRETCH_FRAMES = 2048  # copied at a time; even, so that every other frame stays every other
 
-Result = TypeVar("Result")
-
 
 class Pair:
     """One channel of a reference and of the signal under test, with the work that metrics share."""
@@ -30,7 +28,7 @@ class Pair:
         self.frame_size = round(_FRAME_MS * rate / 1000)
         self._known: dict[Callable[..., Any], Any] = {}
 
-    def get(self, compute: Callable[["Pair"], Result]) -> Result:
+    def get[Result](self, compute: Callable[[Pair], Result]) -> Result:
         """``compute(self)``, worked out once."""
         if compute not in self._known:
             self._known[compute] = compute(self)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _MOST_COLUMNS = 2000
 
 
-def draw_analysis(method: str, arrays: Mapping[str, Array], derived: Collection[str]) -> "Figure":
+def draw_analysis(method: str, arrays: Mapping[str, Array], derived: Collection[str]) -> Figure:
     """`arrays` are the fields of an `Analysis`."""
     figure = import_extra("matplotlib.figure", "plot").Figure(figsize=(12, 7.5), layout="constrained")
     figure.suptitle(method, fontweight="bold", parse_math=False)
@@ -48,7 +48,7 @@ def draw_analysis(method: str, arrays: Mapping[str, Array], derived: Collection[
     return figure
 
 
-def save(figure: "Figure", path: str | os.PathLike[str], *, overwrite: bool) -> None:
+def save(figure: Figure, path: str | os.PathLike[str], *, overwrite: bool) -> None:
     kinds = figure.canvas.get_supported_filetypes()
     if Path(path).suffix[1:].lower() not in kinds:
         raise InputError(f"{path}: its suffix must name a picture format: {' '.join(kinds)}")

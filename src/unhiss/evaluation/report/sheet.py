@@ -72,7 +72,9 @@ class Sheet:
                 rows[-1] = rows[-1][0], "mean"
                 rows.append(([str(count) for count in self.count.values()], "files in the mean"))
         widths = [max(map(len, column)) for column in zip(*(cells for cells, _ in rows), strict=True)]
-        lines = ["  ".join([*map(str.rjust, cells, widths), label]).rstrip() for cells, label in rows]
+        lines = [
+            "  ".join([*map(str.rjust, cells, widths, strict=True), label]).rstrip() for cells, label in rows
+        ]
         if len(self.rows) > 1:
             lines.insert(1 + len(self.rows), "  ".join("-" * width for width in widths))
         return "\n".join(lines)

@@ -56,7 +56,7 @@ class GainRule(Settings):
         """2 if the real and the imaginary part have their own."""
         return 1
 
-    def layers(self, grid: Grid) -> Sequence["GainRule"]:
+    def layers(self, grid: Grid) -> Sequence[GainRule]:
         """What a chain's SNR estimator feeds back. Several rules make a table with a third axis."""
         return [self]
 

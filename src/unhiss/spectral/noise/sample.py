@@ -38,7 +38,7 @@ class Sample(NoiseTracker):
             )
 
     @classmethod
-    def of(cls, samples: ArrayLike, rate: int) -> "Sample":
+    def of(cls, samples: ArrayLike, rate: int) -> Sample:
         """Measure (frames,) or (frames, channels) samples of the noise, at any rate."""
         channels = by_channel(np.asarray(samples))
         check_format(rate, len(channels))
@@ -46,7 +46,7 @@ class Sample(NoiseTracker):
         return cls.of_blocks((to_float(channels[:, at : at + _BLOCK_FRAMES]) for at in starts), int(rate))
 
     @classmethod
-    def of_blocks(cls, blocks: Iterable[Array], rate: int) -> "Sample":
+    def of_blocks(cls, blocks: Iterable[Array], rate: int) -> Sample:
         """The same for float (channels, frames) blocks, in constant memory."""
         grid = make_grid(rate)
         sums: dict[int, Array] = {}
@@ -81,7 +81,7 @@ class Sample(NoiseTracker):
         smoothed = (np.convolve(np.pad(mean, 1, "reflect"), weights, "valid") for mean in means)
         return cls(rate=rate, densities=tuple(tuple(each.tolist()) for each in smoothed))
 
-    def side(self, channel: int, channels: int) -> "Sample":
+    def side(self, channel: int, channels: int) -> Sample:
         """The sample for one of `channels`: its own side if the counts match, otherwise the mean of all."""
         if len(self.densities) != channels:
             return self

@@ -24,7 +24,7 @@ class NoiseTracker(Settings):
         """The recursion with the start that it needs to keep a first word. It never sees a silent frame."""
         return Opening(grid, self.follow)
 
-    def start(self, grid: Grid) -> "Tracking":
+    def start(self, grid: Grid) -> Tracking:
         return Tracking(self.begin(grid), grid.bins)
 
 

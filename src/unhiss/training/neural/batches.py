@@ -31,7 +31,7 @@ class Example(NamedTuple):
     is_known: Any  # (frames, TOP_LINES): 1 within the recording's bandwidth
 
     @classmethod
-    def of(cls, scene: Scene) -> "Example":
+    def of(cls, scene: Scene) -> Example:
         tops = [np.zeros((len(scene.noisy), TOP_LINES), np.float32)] * 3
         if scene.noisy.shape[1] > BINS:
             powers = (np.abs(each[:, BINS:]) ** 2 for each in (scene.noisy, scene.clean))

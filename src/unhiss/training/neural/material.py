@@ -35,7 +35,7 @@ class Clip:
     bandwidth_hz: float
 
     @classmethod
-    def of(cls, samples: Array, rate: int, bandwidth_hz: float | None = None) -> "Clip":
+    def of(cls, samples: Array, rate: int, bandwidth_hz: float | None = None) -> Clip:
         whole = samples * (32767 / np.abs(samples).max())
         scale = 1 / np.sqrt(np.mean(np.square(whole, dtype=np.float64)))
         return cls(whole.round().astype(np.int16), rate, float(scale), bandwidth_hz or rate / 2)
@@ -73,7 +73,7 @@ class Material:
     def parts(self) -> list[list[Source]]:
         return [self.speech, self.noise, self.rooms, self.expressive]
 
-    def split(self) -> tuple["Material", "Material"]:
+    def split(self) -> tuple[Material, Material]:
         """Training and validation."""
         training, held_out = zip(*map(hold_out, self.parts()), strict=True)
         return Material(*training), Material(*held_out)

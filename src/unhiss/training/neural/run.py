@@ -179,7 +179,7 @@ def _resume(trainer: Trainer, checkpoint: Path, run: str) -> None:
             is_ours = str(arrays["run"]) == run
             if is_ours:
                 trainer.restore(dict(arrays))
-    except (zipfile.BadZipFile, ValueError, KeyError, EOFError, RuntimeError):
+    except zipfile.BadZipFile, ValueError, KeyError, EOFError, RuntimeError:
         raise InputError(f"{checkpoint}: the checkpoint is damaged; {advice}") from None
     if not is_ours:
         raise InputError(f"{checkpoint}: is from a run with other audio or another starting model; {advice}")

@@ -33,7 +33,7 @@ class Hum(Method):
     mains_hz: float | None = setting(None, "the fundamental, to within 2 %; none: 50 or 60", 45, 150)
     highest_hz: float = setting(16000.0, "the highest harmonic that is removed", 200, 20000)
 
-    def start(self, rate: int) -> "_HumRemover":
+    def start(self, rate: int) -> _HumRemover:
         return _HumRemover(self, rate)
 
 

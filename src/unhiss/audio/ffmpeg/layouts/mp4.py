@@ -36,12 +36,12 @@ class Place(NamedTuple):
 class Box:
     name: bytes
     body: bytes = b""
-    children: list["Box"] = field(default_factory=list)
+    children: list[Box] = field(default_factory=list)
 
-    def all(self, *names: bytes) -> list["Box"]:
+    def all(self, *names: bytes) -> list[Box]:
         return [child for child in self.children if child.name in names]
 
-    def at(self, path: bytes) -> "Box":
+    def at(self, path: bytes) -> Box:
         """The box at a path such as mdia/minf, in which stco|co64 means either."""
         first, _, rest = path.partition(b"/")
         if not (found := self.all(*first.split(b"|"))):
@@ -221,7 +221,7 @@ def transplant(movie: Movie, number: int, donor: Movie, output: BinaryIO) -> Non
             struct.pack(">I4sQ", 1, b"mdat", size) if long else struct.pack(">I4s", size, b"mdat")
         )
     movie.file.seek(0)
-    for piece in np.union1d(hole_pieces, list(written)):
+    for piece in np.union1d(hole_pieces, list(written)).tolist():
         _copy(movie.file, starts[piece] - movie.file.tell(), output)
         movie.file.seek(starts[piece + 1])
         if piece in written:
