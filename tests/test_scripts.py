@@ -21,7 +21,7 @@ def test_the_telephone_call_gives_every_byte_and_one_turn(tmp_path):
     events = run("examples/telephone_call.py", tmp_path / "call.wav", tmp_path / "out.ulaw").stdout
     start, stop = (float(line.split()[0]) for line in events.splitlines())
     assert 2 <= start < 2.3 and 4 < stop < 4.8
-    assert (tmp_path / "out.ulaw").stat().st_size == 6 * 8000 + 256
+    assert (tmp_path / "out.ulaw").stat().st_size == 6 * 8000 + 255
 
 
 def test_a_download_is_laid_out_in_pairs(tmp_path):

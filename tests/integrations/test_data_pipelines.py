@@ -12,7 +12,7 @@ import soundfile
 import unhiss
 from tests.batch.helpers import make_clips
 
-PAGE = Path(__file__).parents[2] / "docs" / "guide" / "folders.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference" / "folders.md"
 NAMES = [f"{number}.wav" for number in range(4)]
 # A parent that has run the network already is what makes forking hard.
 USED_BEFORE = 'import unhiss\nif __name__ == "__main__": unhiss.enhance([0.1] * 9000, 16000)\n'

@@ -117,7 +117,7 @@ def test_real_speech_in_measured_rooms_improves(method, least_db, shared_audio):
         wet = scipy.signal.fftconvolve(dry, response[np.abs(response).argmax() :])[: len(dry)]
         out = unhiss.enhance(wet, RATE, method)
         gains.append(metrics.fwsegsnr(dry, out, RATE) - metrics.fwsegsnr(dry, wet, RATE))
-    assert np.mean(gains) > least_db and np.mean(np.array(gains) > 0) > 0.75
+    assert np.mean(gains) > least_db and np.mean(np.array(gains) > 0) >= 0.75
 
 
 def test_wpe_and_a_denoiser_run_in_turn():

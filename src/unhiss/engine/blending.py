@@ -58,16 +58,22 @@ class Strength:
     _CELL_S, _SMOOTHING_S, _WINDOW_S = 0.005, 0.2, 1.0
 
     def __init__(self, rate: int, channels: int, floor: float) -> None:
-        self.floor, self._cell = floor, round(self._CELL_S * rate)
+        self._floor, self._cell = floor, round(self._CELL_S * rate)
         self._state = np.zeros((channels, 10))
         self._state[:, 8] = floor
+
+    def set_floor(self, floor: float) -> None:
+        """What the methods were seen to leave stays the same, and so becomes another share of the floor."""
+        fractions = self._state[:, 5:7]
+        fractions[:] = np.maximum(1 - (1 - fractions) * self._floor / floor, 0) * (fractions > 0)
+        self._floor = floor
 
     def __call__(self, wet: Array, dry: Array) -> Array:
         shares = np.empty(wet.shape, np.float32)
         pace, window = self._CELL_S / self._SMOOTHING_S, round(self._WINDOW_S / self._CELL_S)
         for row, state in enumerate(self._state):
             kept, given = (np.ascontiguousarray(each[row], np.float32) for each in (wet, dry))
-            _follow(kept, given, self.floor, self._cell, pace, window, state, shares[row])
+            _follow(kept, given, self._floor, self._cell, pace, window, state, shares[row])
         return shares
 
 

@@ -63,7 +63,7 @@ class Driver:
             is_whole = self._has_own_floor or floor is None
             stage.channels.set_floor(floor if is_whole else floor * 10 ** (-_FLOOR_MARGIN_DB / 20))  # type: ignore[operator]
         if self._strength:
-            self._strength.floor = floor or 1e-15
+            self._strength.set_floor(floor or 1e-15)
         elif floor and self.stages and not self._has_own_floor:
             self._tap()
             self._strength = Strength(self._rate, len(self._nothing), floor)

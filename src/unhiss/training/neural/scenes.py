@@ -183,7 +183,7 @@ class Scenes:
     ) -> tuple[Array, Array, float]:
         """Mixture and target after a line, a gain control, clipping or a codec, and their bandwidth."""
         rng, wet, dry = canvas.rng, voice.wet, voice.dry
-        if canvas.chance(0.22):
+        if canvas.chance(0.45 if self.nearest else 0.22):
             line = channel(canvas)
             wet, dry = wet * line, dry * line
             if canvas.chance(0.85):  # else the noise comes after the line, as from a radio in a room
