@@ -70,6 +70,8 @@ class Scenes:
             noise += synthesis.room_tone(canvas)
         if not (is_untouched or voice.is_frail) and canvas.chance(0.25):
             noise += synthesis.breaths(canvas)
+        if is_wide and not is_untouched and canvas.chance(0.3):  # recorded noise is seldom loud above 8 kHz
+            noise += unit(canvas.spectra(synthesis.tones(canvas, 1.1))) * canvas.gain(-35, -3)
         noisy, clean, bandwidth_hz = self._transmit(canvas, voice, noise, is_untouched)
 
         heard = clean[:, VOICE_BAND]
@@ -163,7 +165,9 @@ class Scenes:
             if room is not None and canvas.chance(0.6):
                 samples = convolve(samples, room)
             if canvas.chance(0.05 if canvas.rate == RATE else 0.35):
-                samples = unit(samples) + canvas.gain(-20, 14) * unit(synthesis.tones(canvas))
+                samples = unit(samples) + canvas.gain(-20, 14) * unit(
+                    synthesis.tones(canvas, rng.choice([1.2, 4, 7]))
+                )
             spectra = canvas.spectra(samples) * canvas.colour(4, tilt)
         spectra = unit(spectra)
         if canvas.chance(0.4):

@@ -165,11 +165,11 @@ def impacts(canvas: Canvas) -> Array:
     return out
 
 
-def tones(canvas: Canvas) -> Array:
-    """The whine of a machine, or beeps."""
+def tones(canvas: Canvas, octaves: float) -> Array:
+    """The whine of a machine, or beeps, within so many octaves of the highest pitch."""
     rng, time = canvas.rng, np.arange(canvas.length) / canvas.rate
     highest = np.log2(min(0.48 * canvas.rate, 17000))
-    pitches = 2 ** rng.uniform(highest - rng.choice([1.2, 4, 7]), highest, (rng.integers(1, 4), 1))
+    pitches = 2 ** rng.uniform(highest - octaves, highest, (rng.integers(1, 4), 1))
     out = np.sin(2 * np.pi * (pitches * time % 1).astype(np.float32)).sum(axis=0)
     if canvas.chance(0.6):
         beat = (time / rng.uniform(0.2, 2) + rng.random()) % 1
