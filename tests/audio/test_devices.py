@@ -75,3 +75,22 @@ def test_a_stream_that_stops_is_an_error_and_a_frozen_one_is_never_closed(is_fro
         loop.take_levels()
     assert stream.close.call_count == (0 if is_frozen else 2)
     assert atexit.register.mock_calls == [mock.call(os._exit, 1)] * is_frozen
+
+
+def test_a_name_that_each_host_api_lists_means_the_default_ones():
+    sounddevice = pytest.importorskip("sounddevice")
+    apis = [{"name": "WASAPI"}, {"name": "MME"}]
+    listed = [{"name": "USB Mic", "hostapi": n, "index": n, "max_input_channels": 1} for n in range(2)]
+
+    def query(device=None, kind=None):
+        if isinstance(device, str):
+            return listed[sounddevice._get_device_id(device, kind, raise_on_error=True)]
+        return listed
+
+    default = mock.Mock(hostapi=1)
+    with mock.patch.multiple(
+        sounddevice, query_devices=query, query_hostapis=apis.__getitem__, default=default
+    ):
+        with pytest.raises(ValueError, match="Multiple"):
+            query("USB", "input")
+        assert devices.find_device("USB", "input")["index"] == 1
