@@ -18,6 +18,7 @@ from unhiss.training.neural.scenes import Scene, Scenes
 # Many more lanes than clips, so that neighbouring steps hear different scenes.
 _LANES_PER_CLIP = 8
 _SEGMENTS = (1, 1, 1, 2, 2, 2, 2, 3, 3, 4, 6, 10)
+_OPENING_FRAMES = 25
 _CALL_SEGMENTS = (2, 2, 3, 3, 4, 4, 6, 8, 16)
 
 
@@ -29,15 +30,17 @@ class Example(NamedTuple):
     noisy_top: Any  # (frames, TOP_LINES) of power
     clean_top: Any
     is_known: Any  # (frames, TOP_LINES): 1 within the recording's bandwidth
+    opening: Any  # (frames,): 1 at the very start of a recording, and soon 0
 
     @classmethod
-    def of(cls, scene: Scene) -> Example:
+    def of(cls, scene: Scene, opens: bool = False) -> Example:
         tops = [np.zeros((len(scene.noisy), TOP_LINES), np.float32)] * 3
         if scene.noisy.shape[1] > BINS:
             powers = (np.abs(each[:, BINS:]) ** 2 for each in (scene.noisy, scene.clean))
             tops[:2] = (np.add.reduceat(power, TOP_EDGES[:-1].astype(int) - BINS, axis=1) for power in powers)
             tops[2] = tops[2] + (TOP_EDGES[1:] - 1 <= scene.bandwidth_hz / (FULL_RATE / 2) * FULL_BINS)
-        return cls(scene.noisy[:, :BINS], scene.clean[:, :BINS], *tops)
+        opening = opens * np.exp(-np.arange(len(scene.noisy), dtype=np.float32) / _OPENING_FRAMES)
+        return cls(scene.noisy[:, :BINS], scene.clean[:, :BINS], tops[0], tops[1], tops[2], opening)
 
 
 def every_frame(features: Features, spectra: Array) -> Array:
@@ -88,7 +91,7 @@ class _Lanes(IterableDataset[Any]):
             lane.segments = [Scene(*pair, scene.bandwidth_hz) for pair in parts]
             lane.level = float(10 ** rng.laplace(0, 0.45))
         segment = lane.segments.pop(0)
-        return is_fresh, every_frame(lane.features, segment.noisy * lane.level), Example.of(segment)
+        return is_fresh, every_frame(lane.features, segment.noisy * lane.level), Example.of(segment, is_fresh)
 
 
 class Batches:

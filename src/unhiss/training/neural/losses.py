@@ -81,9 +81,9 @@ class Loss(nn.Module):
         estimate = self.reanalyse(self.apply_gains(logits[..., :LINES].sigmoid(), example.noisy))
         voice, noise = self.reanalyse(example.clean), self.reanalyse(example.noisy - example.clean)
         heads = self.top(logits[..., LINES:-1].sigmoid(), example) + 0.5 * self.gate(logits[..., -1], example)
-        return self.sound(estimate, voice, noise).mean() + heads
+        return self.sound(estimate, voice, noise, example.opening).mean() + heads
 
-    def sound(self, estimate: Tensor, voice: Tensor, noise: Tensor) -> Tensor:
+    def sound(self, estimate: Tensor, voice: Tensor, noise: Tensor, opening: Tensor) -> Tensor:
         power, voice_power = _power(estimate), _power(voice)
         # A few frames of quiet speech say little about a clip that is mostly a pause.
         speaking = (voice_power.sum(-1) > 1e-2).float().mean(1)
@@ -93,7 +93,7 @@ class Loss(nn.Module):
             + 3 * (1.5 + self.disturbance(power @ self.barks, voice_power @ self.barks)).log()
             + 7 * self.decorrelation(power @ self.thirds, voice_power @ self.thirds)
             + 0.7 * self.lisp(estimate, voice, noise)
-            + 3 * self.dropout(estimate, voice)
+            + 3 * self.dropout(estimate, voice, opening)
         )
 
     def top(self, gains: Tensor, example: Example) -> Tensor:
@@ -111,13 +111,20 @@ class Loss(nn.Module):
         power = _power(torch.view_as_real(example.clean[..., VOICE_BAND.start // 2 :])).sum(-1)[:, None]
         is_speech = -F.max_pool1d(-F.max_pool1d((power > 3e-3).float(), 7, 1, 3), 7, 1, 3)[:, 0]
         is_sure = (is_speech > 0) | (power[:, 0] < 3e-4)
-        return (F.binary_cross_entropy_with_logits(logits, is_speech, reduction="none") * is_sure).mean()
+        weight = is_sure * (1 + 3 * example.opening * is_speech)
+        return (F.binary_cross_entropy_with_logits(logits, is_speech, reduction="none") * weight).mean()
 
-    def dropout(self, estimate: Tensor, voice: Tensor) -> Tensor:
-        """How far loud frames fall under 70% of their amplitude: a lost word is worse than any noise."""
+    def dropout(self, estimate: Tensor, voice: Tensor, opening: Tensor) -> Tensor:
+        """How far loud frames fall under 70% of their amplitude: a lost word is worse than any noise.
+
+        Where a recording opens, the noise is not known yet, so a first word is given the benefit of doubt.
+        """
+        opening = opening[:, : voice.shape[1]]
         own = _power(voice).sum(-1)
         kept, is_loud = (estimate * voice).sum((2, 3)) / (own + 1e-9), own > 0.1
-        return (F.relu(0.7 - kept) ** 2 * is_loud).sum(1) / (is_loud.sum(1) + 10)
+        return (F.relu(0.7 + 0.3 * opening - kept) ** 2 * (1 + 15 * opening) * is_loud).sum(1) / (
+            is_loud.sum(1) + 10
+        )
 
     def lisp(self, estimate: Tensor, voice: Tensor, noise: Tensor) -> Tensor:
         """The amplitude that audible sibilants lose. The disturbance alone would trade it for less hiss."""
