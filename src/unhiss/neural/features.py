@@ -33,16 +33,18 @@ _SILENT = np.float32(1e-24)
 TOP_EDGES = np.geomspace(BINS, FULL_BINS, TOP_LINES + 1).round().astype(np.uint32)
 
 
-def _place_bins(centres: Array, bins: int) -> tuple[Array, Array]:
+def _place_bins(centres: Array) -> tuple[Array, Array]:
     """For each bin, the line below it and the share that goes to the line above."""
-    position = np.interp(np.arange(bins), centres, np.arange(len(centres)))
+    position = np.interp(np.arange(BINS), centres, np.arange(len(centres)))
     below = np.minimum(position.astype(np.uint32), len(centres) - 2)
     return below, (position - below).astype(np.float32)
 
 
 _CENTRES = np.r_[1:89, np.geomspace(89, BINS - 1, 40)]
-BELOW, SHARE = _place_bins(_CENTRES, BINS)
-FULL_BELOW, FULL_SHARE = _place_bins(np.r_[_CENTRES, (TOP_EDGES[:-1] + TOP_EDGES[1:] - 1) / 2], FULL_BINS)
+BELOW, SHARE = _place_bins(_CENTRES)
+# A top line's gain is flat, as in training: a slope toward its neighbour would let a beep through.
+FULL_BELOW = np.r_[BELOW, np.repeat(np.arange(LINES, _ALL_LINES, dtype=np.uint32), np.diff(TOP_EDGES))]
+FULL_SHARE = np.pad(SHARE, (0, FULL_BINS - BINS))
 
 SPREAD = np.zeros((LINES, BINS), np.float32)
 """``line_gains @ SPREAD`` interpolates the gains of the bins up to 8 kHz."""
