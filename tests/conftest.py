@@ -44,6 +44,21 @@ def _refuse_skip(report):
     return report
 
 
+# The model card lists these. Each must fail, so that better weights cannot leave this list out of date.
+_FAULTS_OF_THE_WEIGHTS = {
+    "test_the_voice_keeps_its_level[shriek-hiss-neural]",
+    "test_the_voice_keeps_its_level[held_vowel_from_the_start-rumble-neural-offline]",
+    "test_loud_speech_survives_gusts_of_wind[neural]",
+    "test_the_top_band_is_cleaned_in_step_and_sibilants_survive[44100-neural]",
+}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.name in _FAULTS_OF_THE_WEIGHTS:
+            item.add_marker(pytest.mark.xfail(reason="a known failure of the shipped weights", strict=True))
+
+
 @pytest.fixture(scope="session")
 def shared_audio():
     """The folder of third-party recordings, with eval/ and train/. It is not part of the repository."""

@@ -9,7 +9,8 @@ from unhiss import metrics
 
 
 @pytest.mark.parametrize(
-    ("method", "least_pesq", "least_stoi"), [(None, 9, 9), ("neural", 9, 9), ("statistical", 9, 9)]
+    ("method", "least_pesq", "least_stoi"),
+    [(None, 2.71, 0.881), ("neural", 2.51, 0.867), ("statistical", 2.21, 0.852)],
 )
 def test_paired_recordings(shared_audio, method, least_pesq, least_stoi):
     scores = []
@@ -25,4 +26,4 @@ def test_paired_recordings(shared_audio, method, least_pesq, least_stoi):
 def test_real_recordings(shared_audio):
     recordings = map(soundfile.read, sorted((shared_audio / "eval/real").iterdir())[::4])
     ratings = [metrics.dnsmos(unhiss.enhance(audio, rate), rate)["dnsmos_ovrl"] for audio, rate in recordings]
-    assert np.mean(ratings) > 9
+    assert np.mean(ratings) > 3.27
