@@ -165,9 +165,8 @@ class Scenes:
             if room is not None and canvas.chance(0.6):
                 samples = convolve(samples, room)
             if canvas.chance(0.05 if canvas.rate == RATE else 0.35):
-                samples = unit(samples) + canvas.gain(-20, 14) * unit(
-                    synthesis.tones(canvas, rng.choice([1.2, 4, 7]))
-                )
+                level, octaves = canvas.gain(-20, 14), float(rng.choice([1.2, 4, 7]))
+                samples = unit(samples) + level * unit(synthesis.tones(canvas, octaves))
             spectra = canvas.spectra(samples) * canvas.colour(4, tilt)
         spectra = unit(spectra)
         if canvas.chance(0.4):
