@@ -97,6 +97,8 @@ class Scenes:
             samples = samples * (1 - share) + unusual * share * canvas.gain(-8, 4)
         elif kind < _UNUSUAL + 0.1:
             samples = samples + _sibilants(canvas, samples)
+        if canvas.rate > RATE and canvas.chance(0.25):
+            samples = samples + _air(canvas, samples)
         turns = _turns(canvas, samples, self.nearest)
         words = _words(canvas, samples)
         samples = samples * per_sample(canvas, turns)
@@ -248,6 +250,14 @@ def _sibilants(canvas: Canvas, samples: Array) -> Array:
     shape = canvas.colour(2) / (1 + (rng.uniform(3000, 6000) / (hertz + 100)) ** rng.uniform(4, 12))
     shape /= 1 + (hertz / rng.uniform(8000, 14000)) ** rng.uniform(3, 8)
     return unit(canvas.samples(canvas.hiss() * shape)) * per_sample(canvas, envelope) * canvas.gain(-18, 0)
+
+
+def _air(canvas: Canvas, samples: Array) -> Array:
+    """The breath of a close, bright microphone above 8 kHz, which rises and falls with the voice."""
+    rng, hertz = canvas.rng, canvas.hertz
+    shape = canvas.edge(hertz - rng.uniform(7500, 10000)) * canvas.edge(rng.uniform(13000, 22000) - hertz)
+    hiss = unit(canvas.samples(canvas.hiss() * shape * canvas.colour(2)))
+    return hiss * scipy.ndimage.uniform_filter1d(np.abs(samples), canvas.rate // 100) * canvas.gain(-28, -3)
 
 
 def _turns(canvas: Canvas, samples: Array, is_caller: bool) -> Array:
