@@ -1,9 +1,12 @@
+import inspect
+
 import numpy as np
 import pytest
 
 import unhiss
 from tests.signals import RATE, speech, white
 from unhiss import InputError, metrics
+from unhiss.evaluation.analysis import Analysis
 
 CLEAN, NOISE = speech(3, lead_s=1), white(3 * RATE, 0.02)
 
@@ -49,3 +52,8 @@ def test_musical_noise_raises_the_kurtosis_ratio():
 def test_methods_without_one_gain_are_refused():
     with pytest.raises(InputError, match="one gain per bin"):
         metrics.trade_off(CLEAN, NOISE, RATE, ["statistical", "statistical"])
+
+
+def test_signatures_can_be_read_though_their_types_are_imported_late():
+    for function in unhiss.metrics.trade_off, unhiss.metrics.filter_components, Analysis.plot:
+        assert len(inspect.signature(function).parameters) > 2

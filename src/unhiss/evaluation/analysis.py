@@ -41,7 +41,7 @@ class Analysis:
     gain: Array  # as it was applied, between the floor and 1
     derived: tuple[str, ...]  # the estimates that the method doesn't make, worked out from those that it does
 
-    def plot(self, path: str | os.PathLike[str] | None = None, *, overwrite: bool = False) -> Figure:
+    def plot(self, path: str | os.PathLike[str] | None = None, *, overwrite: bool = False) -> "Figure":
         """Draw all six arrays, and save the figure if there is a `path`. Needs the ``plot`` extra."""
         from unhiss.evaluation.report.plotting import draw_analysis, save
 

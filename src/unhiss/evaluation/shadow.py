@@ -24,7 +24,7 @@ class TradeOff(NamedTuple):
 
 
 def filter_components(
-    speech: ArrayLike, noise: ArrayLike, rate: int, method: MethodChoice = None, **options: Any
+    speech: ArrayLike, noise: ArrayLike, rate: int, method: "MethodChoice" = None, **options: Any
 ) -> tuple[Array, Array]:
     """The filtered speech and the filtered noise, which add up to ``enhance(speech + noise, ...)``.
 
@@ -61,7 +61,7 @@ def filter_components(
 
 
 def trade_off(
-    speech: ArrayLike, noise: ArrayLike, rate: int, method: MethodChoice = None, **options: Any
+    speech: ArrayLike, noise: ArrayLike, rate: int, method: "MethodChoice" = None, **options: Any
 ) -> TradeOff:
     """Speech SNR against noise attenuation, and musical noise, for a method run on ``speech + noise``."""
     filtered_speech, filtered_noise = filter_components(speech, noise, rate, method, **options)
