@@ -33,15 +33,11 @@ _SILENT = np.float32(1e-24)
 TOP_EDGES = np.geomspace(BINS, FULL_BINS, TOP_LINES + 1).round().astype(np.uint32)
 
 
-def _place_bins(centres: Array) -> tuple[Array, Array]:
-    """For each bin, the line below it and the share that goes to the line above."""
-    position = np.interp(np.arange(BINS), centres, np.arange(len(centres)))
-    below = np.minimum(position.astype(np.uint32), len(centres) - 2)
-    return below, (position - below).astype(np.float32)
-
-
 _CENTRES = np.r_[1:89, np.geomspace(89, BINS - 1, 40)]
-BELOW, SHARE = _place_bins(_CENTRES)
+_POSITION = np.interp(np.arange(BINS), _CENTRES, np.arange(LINES))
+# For each bin, the line below it and the share that goes to the line above.
+BELOW = np.minimum(_POSITION.astype(np.uint32), LINES - 2)
+SHARE = (_POSITION - BELOW).astype(np.float32)
 # A top line's gain is flat, as in training: a slope toward its neighbour would let a beep through.
 FULL_BELOW = np.r_[BELOW, np.repeat(np.arange(LINES, _ALL_LINES, dtype=np.uint32), np.diff(TOP_EDGES))]
 FULL_SHARE = np.pad(SHARE, (0, FULL_BINS - BINS))

@@ -122,9 +122,8 @@ class Loss(nn.Module):
         opening = opening[:, : voice.shape[1]]
         own = _power(voice).sum(-1)
         kept, is_loud = (estimate * voice).sum((2, 3)) / (own + 1e-9), own > 0.1
-        return (F.relu(0.7 + 0.3 * opening - kept) ** 2 * (1 + 15 * opening) * is_loud).sum(1) / (
-            is_loud.sum(1) + 10
-        )
+        lost = F.relu(0.7 + 0.3 * opening - kept) ** 2 * (1 + 15 * opening)
+        return (lost * is_loud).sum(1) / (is_loud.sum(1) + 10)
 
     def lisp(self, estimate: Tensor, voice: Tensor, noise: Tensor) -> Tensor:
         """The amplitude that audible sibilants lose. The disturbance alone would trade it for less hiss."""
